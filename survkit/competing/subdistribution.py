@@ -13,7 +13,7 @@ import numpy as np
 from survkit.arrays import Bools, Floats
 from survkit.competing.influence import Influence
 from survkit.cox.engine import CoxModel
-from survkit.cox.events import Events
+from survkit.cox.events import ByRows, Events
 from survkit.cox.likelihood import PartialLikelihood
 from survkit.curves.kaplan_meier import tally
 from survkit.formula import ModelFrame
@@ -35,22 +35,20 @@ class LingeringEvents(Events):
     followed: Floats
     lingering: Floats
 
-    def totals(self, risk: Floats, x: Floats | None = None) -> tuple[Floats, Floats]:
+    def totals(self, risk: Floats, x: Floats) -> tuple[Floats, Floats]:
         of_risk_set, of_events = super().totals(risk, x)
         sets, rows = self.sets, np.flatnonzero(self.lingering)
         stays = (risk * self.lingering)[rows]
-        leaving = group_sums(
-            sets.exit[rows], stays if x is None else (x[rows].T * stays).T, len(sets)
-        )
+        leaving = group_sums(sets.exit[rows], x[rows] * stays[:, None], len(sets))
         gone = sets.strata.previous(sets.strata.cumsum(leaving.T), 0)
         return of_risk_set + (gone * self.followed).T, of_events
 
-    def exposure(self, increments: Floats, relief: Floats, sizes: Floats | None = None) -> Floats:
+    def exposure(self, increments: Floats, relief: Floats, sizes: Floats | None = None) -> ByRows:
         strata = self.sets.strata
         later = np.roll(strata.cumsum(increments.T * self.followed, reverse=True), -1, axis=-1)
         later[..., strata.last] = 0
-        lingered = (self.lingering * later[..., self.sets.exit]).T
-        return np.asarray(super().exposure(increments, relief, sizes) + lingered)
+        own, leaves = super().exposure(increments, relief, sizes), self.sets.exit
+        return lambda rows: own(rows) + (self.lingering[rows] * later[..., leaves[rows]]).T
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,8 +130,7 @@ class SubdistributionModel(CoxModel):
     def _risks(self, beta: Floats) -> tuple[PartialLikelihood, Floats]:
         likelihood = self.likelihood()
         assert isinstance(likelihood, PartialLikelihood)
-        offset = 0 if likelihood.offset is None else likelihood.offset
-        return likelihood, np.exp(likelihood.x @ beta + offset)
+        return likelihood, np.exp(likelihood.eta(beta))
 
     def _gone(self, values: Floats) -> Floats:
         """Add up values / G(T-) over earlier competing events, per unit of weight at risk."""

@@ -23,7 +23,8 @@ from survkit.numerics.whitening import Whitening, orthonormal_basis
 from survkit.results.solution import Solution, iteration_limit, solution_from, starting_values
 
 ITER_MAX = 100
-_BLOCK_ROWS = 4000  # not a power of two, at which a transposed copy keeps missing the cache
+_ENOUGH_EVENTS = 4000
+_BLOCK_ROWS = 8000  # not a power of two, at which a transposed copy keeps missing the cache
 Likelihood = PartialLikelihood | VaryingLikelihood
 
 
@@ -58,38 +59,54 @@ class CoxModel:
 
         Measured from there, risks stay in floating-point range and variances do not cancel.
         """
-        frame, event = self.frame, self.events.event
-        if frame.strata is None:  # any few thousand serve as well as all
-            rows = self.events.rows[:: len(self.events.rows) // _BLOCK_ROWS + 1]
+        frame, events = self.frame, self.events
+        count = len(events.sets.strata)
+        # A few thousand events, or a few for each stratum, serve as well as all.
+        rows = events.rows[:: len(events.rows) // max(_ENOUGH_EVENTS, 5 * count) + 1]
+        if frame.strata is None:
             offset = np.zeros(1) if frame.offset is None else frame.offset[rows].mean(keepdims=True)
             return frame.matrix("main", rows).sum(axis=0, keepdims=True) / len(rows), offset
         codes = frame.strata.codes
-        rows = np.flatnonzero(event | (np.bincount(codes, event) == 0)[codes])
+        for others in (events.rows, np.arange(frame.n)):
+            lacking = np.bincount(codes[rows], minlength=count) == 0
+            if lacking.any():
+                rows = np.append(rows, others[lacking[codes[others]]])
         offset = np.zeros(len(rows)) if frame.offset is None else frame.offset[rows]
         sizes = np.bincount(codes[rows])
         means = group_sums(codes[rows], frame.matrix("main", rows)) / sizes[:, None]
         return np.ascontiguousarray(means), group_sums(codes[rows], offset) / sizes
 
     def centred(self, rows: Rows, codes: Ints) -> tuple[Floats, Floats | None]:
-        """Return the rows' design, row-major, and their offset, less their strata's `centres`."""
-        means, offsets = self.centres
-        x = np.empty((rows.n, means.shape[1]))
-
-        def fill(block: slice) -> None:
-            centre = means if len(means) == 1 else means[codes[block]]
-            np.subtract(rows.matrix("main", block), centre, out=x[block])
-
-        map_blocks(fill, row_blocks(rows.n, 2 * _BLOCK_ROWS), rows.n)
-        return x, None if rows.offset is None else rows.offset - offsets[codes]
+        """Return the rows' design and their offset, less their strata's `centres`."""
+        columns, offset = self._columns(rows, codes)
+        return columns[:, :-1], offset
 
     def likelihood(self) -> Likelihood:
         """Build the likelihood. It holds a design matrix, so a fit does not keep it."""
-        x, offset = self.centred(self.frame, stratum_codes(self.frame))
+        columns, offset = self._columns(self.frame, stratum_codes(self.frame))
         if terms := self.time_terms:
-            fixed = np.ascontiguousarray(x[:, terms.fixed_sources])
+            fixed = columns.take([*terms.fixed_sources, -1], axis=1)
             return VaryingLikelihood(self.events, fixed, offset, self.frame.matrix(), terms)
         kind = ExactLikelihood if self.ties == "exact" else PartialLikelihood
-        return kind(self.events, x, offset)
+        return kind(self.events, columns, offset)
+
+    def _columns(self, rows: Rows, codes: Ints) -> tuple[Floats, Floats | None]:
+        """As `centred`, row-major and with a last column of ones."""
+        means, offsets = self.centres
+        columns = np.empty((rows.n, means.shape[1] + 1))
+
+        def fill(block: slice) -> None:
+            centre = means if len(means) == 1 else means.take(codes[block], axis=0)
+            np.subtract(rows.matrix("main", block), centre, out=columns[block, :-1])
+            columns[block, -1] = 1
+
+        map_blocks(fill, row_blocks(rows.n, _BLOCK_ROWS), rows.n)
+        return columns, None if rows.offset is None else rows.offset - offsets[codes]
+
+
+def reach(likelihood: Likelihood, change: Floats) -> float:
+    """Return the most that a change in beta moves any row's linear predictor, up or down."""
+    return max(map(abs, likelihood.extremes(change)))
 
 
 def stratum_codes(rows: Rows) -> Ints:
@@ -123,11 +140,11 @@ def solve(
             raise SurvkitError(
                 "The likelihood is not finite at init=. Give a nearer start, or none."
             )
-    chart = Restrained(likelihood.events, lambda step: likelihood.reach(basis @ step, upward=True))
+    chart = Restrained(likelihood.events, lambda step: likelihood.extremes(basis @ step)[1])
     optimum = maximise(working, start, size=size, iter_max=limit, chart=chart)
-    flat = optimum.flat_directions(np.ones(kept.sum()), lambda d: likelihood.reach(basis @ d))
+    flat = optimum.flat_directions(np.ones(kept.sum()), lambda d: reach(likelihood, basis @ d))
     solution = solution_from(optimum, whitening, names, flat)
-    if not optimum.converged and limit and likelihood.reach(basis @ optimum.point.theta) > 300:
+    if not optimum.converged and limit and reach(likelihood, basis @ optimum.point.theta) > 300:
         # The risks have left floating-point range on their way to infinity.
         huge = abs(np.nan_to_num(solution.estimate)) * whitening.spread > 10
         solution = replace(solution, infinite=tuple(np.array(names, dtype=object)[huge]))

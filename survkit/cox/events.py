@@ -1,6 +1,6 @@
 """The risk sets of a Cox model's event times, and sums over them in linear time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +11,13 @@ from survkit.cox.ties import Ties
 from survkit.curves.risk_sets import RiskSets
 from survkit.numerics.groups import Scatter
 from survkit.numerics.segments import Segments
-from survkit.numerics.threads import row_blocks
 
 # With delayed entry, a sum over a risk set is a difference of running sums. That loses digits if
 # the terms span many orders of magnitude, so they are then summed in bands of this ratio.
 BAND = 1e5
+
+# Gives a value, or a row of them, for each of a stretch of rows.
+ByRows = Callable[[slice], Floats]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ class Events:
         return self.event.nonzero()[0]
 
     @cached_property
+    def event_slots(self) -> Ints:
+        """The slot of each of `rows`."""
+        return self.sets.exit[self.rows]
+
+    @cached_property
     def weighted(self) -> Floats:
         """Each row's weight if it ends in an event, and otherwise 0."""
         return self.event * (1.0 if self.weights is None else self.weights)
@@ -60,7 +67,7 @@ class Events:
     @cached_property
     def deaths(self) -> Ints:
         """The number of rows with an event in each slot."""
-        return np.bincount(self.sets.exit[self.rows], minlength=len(self.sets))
+        return np.bincount(self.event_slots, minlength=len(self.sets))
 
     @cached_property
     def ties(self) -> Ties:
@@ -73,10 +80,12 @@ class Events:
         sets, tied = self.sets, self.ties.tied
         of_event = np.arange(len(sets))
         of_event[tied] = len(sets) + np.arange(len(tied))
-        return np.where(self.event, of_event[sets.exit], sets.exit)
+        cell = sets.exit.copy()
+        cell[self.rows] = of_event[self.event_slots]
+        return cell
 
-    def totals(self, risk: Floats, x: Floats | None = None) -> tuple[Floats, Floats]:
-        """Sum `risk`, or `risk` times each column of `x`: over risk sets, and over tied events."""
+    def totals(self, risk: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """Sum `risk` times each column of `x`: over risk sets, and over tied events."""
         if self.sets.entered is None or risk.max() < BAND * BAND**0.5 * risk.min():
             return self._totals(risk, x)
         parts = []
@@ -86,7 +95,7 @@ class Events:
         of_risk_set, of_events = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
         return of_risk_set, of_events
 
-    def _totals(self, risk: Floats, x: Floats | None) -> tuple[Floats, Floats]:
+    def _totals(self, risk: Floats, x: Floats) -> tuple[Floats, Floats]:
         sets, tied = self.sets, self.ties.tied
         cells = self._at_exit(risk, x)
         changes, of_events = cells[: len(sets)], cells[len(sets) :]
@@ -104,7 +113,7 @@ class Events:
         assert self.sets.entered is not None
         return Scatter(self.sets.entered + 1, len(self.sets) + 1)
 
-    def exposure(self, increments: Floats, relief: Floats, sizes: Floats | None = None) -> Floats:
+    def exposure(self, increments: Floats, relief: Floats, sizes: Floats | None = None) -> ByRows:
         """Sum `increments` over each row's slots, less the `relief` of a tied event's last one.
 
         The increments may have columns. `sizes` then gives their order of magnitude in each slot.
@@ -119,16 +128,19 @@ class Events:
             self._exposure((increments.T * band).T, (relief.T * band[tied]).T)
             for band in _bands(sizes)
         ]
-        return np.asarray(sum(parts))
+        return lambda rows: np.asarray(sum(part(rows) for part in parts))
 
-    def _exposure(self, increments: Floats, relief: Floats) -> Floats:
-        running = self.sets.strata.cumsum(increments.T).T
-        total = np.concatenate([running, running[self.ties.tied] - relief]).take(self.cell, axis=0)
-        if self.sets.entered is not None:
-            before = np.concatenate([running, np.zeros_like(running[:1])])  # slot -1 reads the 0
-            for rows in row_blocks(len(total), 1 << 14):
-                total[rows] -= before.take(self.sets.entered[rows], axis=0)
-        return total
+    def _exposure(self, increments: Floats, relief: Floats) -> ByRows:
+        running, cell, entered = (
+            self.sets.strata.cumsum(increments.T).T,
+            self.cell,
+            self.sets.entered,
+        )
+        by_cell = np.concatenate([running, running[self.ties.tied] - relief])
+        if entered is None:
+            return lambda rows: by_cell.take(cell[rows], axis=0)
+        by_cell = np.concatenate([by_cell, np.zeros_like(running[:1])])  # slot -1 reads the 0
+        return lambda rows: by_cell.take(cell[rows], axis=0) - by_cell.take(entered[rows], axis=0)
 
 
 def _bands(sizes: Floats) -> Iterator[Bools]:

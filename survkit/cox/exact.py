@@ -15,9 +15,10 @@ from scipy import sparse, special
 
 from survkit.arrays import Floats, Ints
 from survkit.cox.events import Events
-from survkit.cox.likelihood import CoxPoint, PartialLikelihood, cross_product
+from survkit.cox.likelihood import CoxPoint, PartialLikelihood
 from survkit.errors import SurvkitError
 from survkit.numerics.groups import group_sums
+from survkit.numerics.products import cross_product
 from survkit.numerics.segments import Segments, spread_ranges
 
 MOST_MEMBERS = 30_000_000
@@ -96,7 +97,7 @@ class ExactLikelihood(PartialLikelihood):
     def _untied(self) -> PartialLikelihood:
         events = self.events
         single = events.event & (events.ties.event_weight[events.sets.exit] == 1)
-        return PartialLikelihood(replace(events, event=single), self.x, self.offset)
+        return PartialLikelihood(replace(events, event=single), self.columns, self.offset)
 
     @cached_property
     def _tied(self) -> list[TiedSets]:
@@ -111,7 +112,7 @@ class ExactLikelihood(PartialLikelihood):
         return self.events.weighted * listed[self.events.sets.exit]
 
     def __call__(self, beta: Floats) -> CoxPoint:
-        point, eta = self._untied(beta), self._eta(beta)
+        point, eta = self._untied(beta), self.eta(beta)
         loglik = point.loglik + float(self._informative @ eta)
         score = point.score + self._informative @ self.x
         information, raw = point.information, point.raw_moments + self._informative @ self.x**2
@@ -122,8 +123,8 @@ class ExactLikelihood(PartialLikelihood):
         return CoxPoint(beta, loglik, score, information, raw)
 
     def schoenfeld(self, beta: Floats) -> Floats:
-        events, eta = self.events, self._eta(beta)
-        own, slots = self.x[events.rows], events.sets.exit[events.rows]
+        events, eta = self.events, self.eta(beta)
+        own, slots = self.x[events.rows], events.event_slots
         means = np.zeros((len(events.sets), self.x.shape[1]))
         means[slots] = own - super().schoenfeld(beta)
         # If all at risk have the event, what is expected is just what was seen.
@@ -135,7 +136,7 @@ class ExactLikelihood(PartialLikelihood):
         return own - means[slots]
 
     def scores(self, beta: Floats) -> Floats:
-        events, eta, scores = self.events, self._eta(beta), self._untied.scores(beta)
+        events, eta, scores = self.events, self.eta(beta), self._untied.scores(beta)
         for sets in self._tied:
             _, chance, means, _ = sets.solve(eta, self.x)
             codes, rows = sets.members.codes, sets.rows

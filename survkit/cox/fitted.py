@@ -141,7 +141,7 @@ class CoxFit(Fit):
         # Only differences within a risk set count, so set each row against an event in its last.
         events = self.model.events
         anchors = np.full(len(events.sets), -1)
-        anchors[events.sets.exit[events.rows]] = events.rows
+        anchors[events.event_slots] = events.rows
         slots = np.concatenate(
             [events.sets.exit, np.minimum(events.sets.first_slots, events.sets.exit)]
         )

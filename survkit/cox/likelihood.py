@@ -1,6 +1,7 @@
 """The partial likelihood with fixed covariates, under Efron's or Breslow's rule."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,9 +9,8 @@ from survkit.arrays import Floats
 from survkit.cox.events import Events
 from survkit.cox.ties import Hazards
 from survkit.numerics.newton import Point
-from survkit.numerics.threads import map_blocks, row_blocks
-
-_BLOCK_CELLS, _WIDE = 1 << 16, 16
+from survkit.numerics.products import gram
+from survkit.numerics.threads import map_rows, sum_rows
 
 
 @dataclass(frozen=True)
@@ -44,112 +44,141 @@ class Baseline:
 
 
 @dataclass(frozen=True)
+class State:
+    """Each row's weighted risk at one beta, and what follows from the risks at each event time.
+
+    `sums` holds the risk-weighted sums of the columns: over risk sets, and over tied events.
+    """
+
+    risk: Floats
+    sums: tuple[Floats, Floats]
+    hazards: Hazards
+
+
+@dataclass(frozen=True)
 class PartialLikelihood:
-    """Rows with covariates `x`, row-major and centred, and the risk sets that they form."""
+    """Rows and the risk sets that they form.
+
+    `columns` is row-major: the centred covariates, and then a column of ones. With that, one pass
+    sums both risks and covariates, and one product gives both score and information.
+    """
 
     events: Events
-    x: Floats
+    columns: Floats
     offset: Floats | None
 
-    def __call__(self, beta: Floats) -> CoxPoint:
-        events = self.events
-        eta, risk, hazards = self._hazards(beta)
-        expected = risk * events.exposure(hazards.increment, hazards.relief)
-        second = cross_product(self.x, expected)
-        information = second - between_times(hazards, *events.totals(risk, self.x))
-        loglik = float(events.weighted @ eta) - hazards.log_total
-        score = (events.weighted - expected) @ self.x
-        return CoxPoint(beta, loglik, score, information, second.diagonal())
+    @property
+    def x(self) -> Floats:
+        """The covariates."""
+        return self.columns[:, :-1]
 
-    def reach(self, change: Floats, upward: bool = False) -> float:
-        """Return the most that a change in beta moves, or raises, any row's linear predictor."""
-        moves = self.x @ change
-        return float((moves if upward else abs(moves)).max())
+    def __call__(self, beta: Floats) -> CoxPoint:
+        state, (observed, at_zero) = self.state(beta), self._observed
+        second = self._second_moments(state, state.hazards.increment, state.hazards.relief)
+        information = (second - state.hazards.between_times(*state.sums))[:-1, :-1]
+        loglik = float(observed @ beta) + at_zero - state.hazards.log_total
+        return CoxPoint(
+            beta, loglik, observed - second[-1, :-1], information, second.diagonal()[:-1]
+        )
+
+    def state(self, beta: Floats) -> State:
+        """Return the risks and their sums."""
+        risk, weights = np.empty(len(self.columns)), self.events.weights
+
+        def fill(rows: slice) -> None:
+            part = np.exp(self.eta(beta, rows), out=risk[rows])
+            if weights is not None:
+                part *= weights[rows]
+
+        map_rows(fill, self.columns.shape)
+        of_risk_set, of_events = sums = self.events.totals(risk, self.columns)
+        return State(risk, sums, self.events.ties.hazards(of_risk_set[:, -1], of_events[:, -1]))
+
+    def eta(self, beta: Floats, rows: slice = slice(None)) -> Floats:
+        """Return the rows' linear predictor."""
+        eta: Floats = self.columns[rows, :-1] @ beta
+        return eta if self.offset is None else eta + self.offset[rows]
+
+    def extremes(self, change: Floats) -> tuple[float, float]:
+        """Return the least and the most that a change in beta adds to a row's linear predictor."""
+
+        def of_block(rows: slice) -> tuple[float, float]:
+            moves = self.columns[rows, :-1] @ change
+            return float(moves.min()), float(moves.max())
+
+        least, most = zip(*map_rows(of_block, self.columns.shape), strict=True)
+        return min(least), max(most)
 
     def baseline(self, beta: Floats) -> Baseline:
         """Return the baseline hazard."""
-        _, risk, hazards = self._hazards(beta)
-        moment = hazards.moments(*self.events.totals(risk, self.x))[0]
-        return Baseline(hazards.increment, hazards.variance, moment)
+        state = self.state(beta)
+        moment = state.hazards.moments(*state.sums)[0][:, :-1]
+        return Baseline(state.hazards.increment, state.hazards.variance, moment)
 
     def expected(self, beta: Floats) -> Floats:
         """Return each row's expected number of events, unweighted."""
-        eta, _, hazards = self._hazards(beta)
-        return np.exp(eta) * self.events.exposure(hazards.increment, hazards.relief)
+        state = self.state(beta)
+        exposure = self.events.exposure(state.hazards.increment, state.hazards.relief)
+        return self._unweighted(state) * exposure(slice(None))
 
     def schoenfeld(self, beta: Floats) -> Floats:
         """Return each event row's covariates less their expected value, in the rows' order."""
-        events = self.events
-        _, risk, hazards = self._hazards(beta)
-        means = hazards.means(*events.totals(risk, self.x), events.ties.event_weight)
-        residuals: Floats = self.x.take(events.rows, axis=0)
-        residuals -= means.take(events.sets.exit[events.rows], axis=0)
+        events, means = self.events, self._means(self.state(beta))
+        residuals = np.empty((len(events.rows), self.x.shape[1]))
+
+        def fill(block: slice) -> None:
+            own = self.columns.take(events.rows[block], axis=0)
+            own -= means.take(events.event_slots[block], axis=0)
+            residuals[block] = own[:, :-1]
+
+        map_rows(fill, residuals.shape)
         return residuals
 
     def scores(self, beta: Floats) -> Floats:
         """Return each row's unweighted score: x less its mean, integrated by its martingale."""
-        events = self.events
-        eta, risk, hazards = self._hazards(beta)
-        sums, unweighted = events.totals(risk, self.x), np.exp(eta)
-        moment, relief = hazards.moments(*sums)
-        means = hazards.means(*sums, events.ties.event_weight)
-        martingale = events.event - unweighted * events.exposure(hazards.increment, hazards.relief)
-        own_time = np.where(events.event, events.sets.exit, -1)
-        means = np.vstack([means, np.zeros(self.x.shape[1])])  # slot -1 reads the 0
-        scores = events.exposure(moment, relief, hazards.increment)
+        events, state = self.events, self.state(beta)
+        # The moment of the column of ones is the hazard itself.
+        exposure = events.exposure(*state.hazards.moments(*state.sums), state.hazards.increment)
+        means, risk, scores = self._means(state), self._unweighted(state), np.empty(self.x.shape)
 
-        def finish(rows: slice) -> None:
-            part = scores[rows]
-            part *= unweighted[rows, None]
-            part += self.x[rows] * martingale[rows, None]
-            part -= means.take(own_time[rows], axis=0)
+        def fill(rows: slice) -> None:
+            part, own = exposure(rows), events.event[rows].nonzero()[0]
+            part *= risk[rows, None]
+            part += self.columns[rows] * (events.event[rows] - part[:, -1])[:, None]
+            part[own] -= means.take(events.sets.exit[rows][own], axis=0)
+            scores[rows] = part[:, :-1]
 
-        map_blocks(finish, _blocks_of(self.x), len(scores))
+        map_rows(fill, scores.shape)
         return scores
 
     def information_weighted(self, beta: Floats, by_time: Floats) -> list[Floats]:
         """Return the information with each event time weighted, for each row of `by_time`."""
-        events = self.events
-        _, risk, hazards = self._hazards(beta)
-        sums, matrices = events.totals(risk, self.x), []
+        state, matrices = self.state(beta), []
+        hazards = state.hazards
         for g in by_time:
-            parts = g * hazards.increment, g[hazards.tied] * hazards.relief, hazards.increment
-            second = cross_product(self.x, risk * events.exposure(*parts))
-            matrices.append(second - between_times(hazards, *sums, g))
+            second = self._second_moments(
+                state, g * hazards.increment, g[hazards.tied] * hazards.relief
+            )
+            matrices.append((second - hazards.between_times(*state.sums, g))[:-1, :-1])
         return matrices
 
-    def _eta(self, beta: Floats) -> Floats:
-        return self.x @ beta if self.offset is None else self.x @ beta + self.offset
+    @cached_property
+    def _observed(self) -> tuple[Floats, float]:
+        """The events' weighted sums of the covariates and of the offset."""
+        weighted, offset = self.events.weighted, self.offset
+        sums = sum_rows(lambda rows: weighted[rows] @ self.columns[rows], self.columns.shape)
+        return sums[:-1], 0.0 if offset is None else float((weighted * offset).sum())
 
-    def _hazards(self, beta: Floats) -> tuple[Floats, Floats, Hazards]:
-        eta, weights = self._eta(beta), self.events.weights
-        risk = np.exp(eta) if weights is None else np.exp(eta) * weights
-        return eta, risk, self.events.ties.hazards(*self.events.totals(risk))
+    def _second_moments(self, state: State, increments: Floats, relief: Floats) -> Floats:
+        """Sum the outer products of the rows, each as often as it is expected to have the event."""
+        exposure = self.events.exposure(increments, relief, state.hazards.increment)
+        return sum_rows(
+            lambda rows: gram(self.columns[rows], state.risk[rows] * exposure(rows)),
+            self.columns.shape,
+        )
 
+    def _means(self, state: State) -> Floats:
+        return state.hazards.means(*state.sums, self.events.ties.event_weight)
 
-def between_times(
-    hazards: Hazards, of_risk_set: Floats, of_events: Floats, by_time: Floats | None = None
-) -> Floats:
-    """Return the sum, over events, of the outer product of the risk set's mean covariates."""
-    moment, relief = hazards.moments(of_risk_set, of_events)
-    if by_time is not None:
-        moment, relief = moment * by_time[:, None], relief * by_time[hazards.tied, None]
-    return np.asarray(of_risk_set.T @ moment - of_events.T @ relief)
-
-
-def cross_product(x: Floats, weights: Floats) -> Floats:
-    """Return X' diag(weights) X, a block of rows at a time so as to stay in the cache."""
-    # BLAS halves the work for a matrix times itself, which repays the square roots if it is wide.
-    symmetric = x.shape[1] >= _WIDE and weights.min() >= 0
-
-    def block(rows: slice) -> Floats:
-        scaled = x[rows] * (np.sqrt(weights[rows]) if symmetric else weights[rows])[:, None]
-        return np.asarray((scaled if symmetric else x[rows]).T @ scaled)
-
-    first, *rest = map_blocks(block, _blocks_of(x), len(x))
-    total: Floats = sum(rest, first)
-    return total
-
-
-def _blocks_of(x: Floats) -> list[slice]:
-    return row_blocks(len(x), max(_BLOCK_CELLS // max(x.shape[1], 1), 2048))
+    def _unweighted(self, state: State) -> Floats:
+        return state.risk if self.events.weights is None else state.risk / self.events.weights

@@ -128,7 +128,7 @@ def cox_zph(
     _check(fit, choose("method", method, ("score", "classic")))
     likelihood, events = fit.model.likelihood(), fit.model.events
     assert isinstance(likelihood, PartialLikelihood)
-    slots, weights = events.sets.exit[events.rows], events.weighted[events.rows]
+    slots, weights = events.event_slots, events.weighted[events.rows]
     g = _transformed(fit, transform)
     centred = g - np.average(g[slots], weights=weights)
     if not np.ptp(g[slots]):

@@ -6,10 +6,15 @@ f = k / d. Breslow's rule is the same with every f = 0.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from survkit.arrays import Floats, Ints
+from survkit.numerics.products import cross_product
+from survkit.numerics.threads import map_blocks, sum_rows
+
+_BLOCK_EVENTS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,44 @@ class Hazards:
         total[self.tied] -= of_events * self.relief[:, None]
         return np.asarray(total / np.where(event_weight > 0, event_weight, 1)[:, None])
 
+    def between_times(
+        self, of_risk_set: Floats, of_events: Floats, by_time: Floats | None = None
+    ) -> Floats:
+        """Return the sum, over events, of the outer product of the risk set's mean covariates."""
+        variance, mixed, square = self.variance, self.relief_variance, self.relief_square / 2
+        if by_time is not None:
+            at_tied = by_time[self.tied]
+            variance, mixed, square = variance * by_time, mixed * at_tied, square * at_tied
+
+        def relieved(times: slice) -> Floats:
+            factor = of_risk_set.take(self.tied[times], axis=0) * mixed[times, None]
+            factor -= of_events[times] * square[times, None]
+            return np.asarray(of_events[times].T @ factor)
+
+        half = sum_rows(relieved, of_events.shape)
+        return np.asarray(cross_product(of_risk_set, variance) - half - half.T)
+
+
+class _Fractions:
+    """The fraction f of every event at some of the tied times."""
+
+    def __init__(self, times: slice, counts: Ints) -> None:
+        self.times, self.counts = times, counts[times]
+        ends = self.counts.cumsum()
+        self.starts = ends - self.counts
+        self.f = (np.arange(ends[-1]) - self.starts.repeat(self.counts)) / self.counts.repeat(
+            self.counts
+        )
+
+    def means(self, share: Floats) -> Floats:
+        """Return each time's mean of u, log(1 - f e) and u^2, where e is the `share`."""
+        part, log_remaining, part_square = terms = np.empty((3, len(self.f)))
+        remaining = 1 - self.f * share[self.times].repeat(self.counts)
+        np.log(remaining, out=log_remaining)
+        np.divide(self.f, remaining, out=part)
+        np.multiply(part, part, out=part_square)
+        return np.asarray(np.add.reduceat(terms, self.starts, axis=1) / self.counts)
+
 
 class Ties:
     """The fractions f of some event times, worked out once for all iterations."""
@@ -64,33 +107,28 @@ class Ties:
         self.event_weight = event_weight
         self._has_event = event_weight > 0
         self.tied = (deaths > 1).nonzero()[0] if efron else np.zeros(0, dtype=np.intp)
-        counts = self._counts = deaths[self.tied]
-        self._starts = counts.cumsum() - counts
-        self._fractions = (np.arange(counts.sum()) - self._starts.repeat(counts)) / counts.repeat(
-            counts
-        )
+        counts = deaths[self.tied]
+        so_far = counts.cumsum()
+        self._events = int(so_far[-1]) if len(counts) else 0
+        cuts = so_far.searchsorted(np.arange(0, self._events, _BLOCK_EVENTS), "right").tolist()
+        bounds = pairwise([*dict.fromkeys(cuts), len(counts)])
+        self._blocks = [_Fractions(slice(*each), counts) for each in bounds]
 
     def hazards(self, total: Floats, of_events: Floats) -> Hazards:
         """Sum the denominators, given S at each time and E at each tied time."""
-        weight, tied, f = self.event_weight, self.tied, self._fractions
+        weight, tied = self.event_weight, self.tied
         total = np.where(self._has_event, total, 1.0)
         increment = weight / total
-        variance, log_total = increment / total, float(weight @ np.log(total))
+        variance, log_total = increment / total, float((weight * np.log(total)).sum())
         if total.max() > 1e150:  # 1 / S^2 is lost, and the information with it
             log_total = np.nan
         if not len(tied):
-            return Hazards(log_total, increment, variance, tied, f, f, f)
+            return Hazards(log_total, increment, variance, tied, *np.zeros((3, 0)))
         # With e = E / S and u = f / (1 - f e), 1 / D is (1 + e u) / S. So three sums give all.
         share = of_events / total[tied]
-        part, log_remaining, part_square = terms = np.empty((3, len(f)))
-        remaining = 1 - f * share.repeat(self._counts)
-        np.log(remaining, out=log_remaining)
-        np.divide(f, remaining, out=part)
-        np.multiply(part, part, out=part_square)
-        mean_part, mean_log, mean_square = (
-            np.add.reduceat(terms, self._starts, axis=1) / self._counts
-        )
-        log_total += float(weight[tied] @ mean_log)
+        means = map_blocks(lambda block: block.means(share), self._blocks, self._events)
+        mean_part, mean_log, mean_square = np.concatenate(means, axis=1)
+        log_total += float((weight[tied] * mean_log).sum())
         plain_variance = variance[tied]
         relief, relief_square = increment[tied] * mean_part, plain_variance * mean_square
         first_order = plain_variance * mean_part

@@ -23,18 +23,21 @@ class Transform:
     source: int
 
     def __call__(self, x: Floats, t: Floats) -> Floats:
-        """Return a row for each column that the function makes."""
+        """Return each column that the function makes, in the shape of x and t broadcast."""
+        # These are new arrays, so a function that writes into its arguments spoils nothing.
+        pairs = np.empty((2, *np.broadcast(x, t).shape))
+        pairs[0], pairs[1] = x, t
+        x, t = pairs.reshape(2, -1)
         if isinstance(self.function, Expression):
             result = self.function.evaluate({"x": x, "t": t}, self.env)
         else:
-            # A function that writes into its arguments must not spoil them for the next.
-            result = np.asarray(self.function(x.copy(), t.copy()))
+            result = np.asarray(self.function(x, t))
         if result.dtype.kind not in "fiub" or result.shape[:1] != x.shape or result.ndim > 2:
             raise SurvkitError(
                 f"The function for {self.name} must return numbers, as a vector as long as x or a"
                 f" column for each term. For {len(x)} rows it gave {result.dtype} {result.shape}."
             )
-        return result.reshape(len(x), -1).T.astype(float, copy=False)
+        return result.T.reshape(-1, *pairs.shape[1:]).astype(float, copy=False)
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class TimeTerms:
     fixed_sources: Ints
 
     def values(self, matrix: Floats, rows: Ints, times: Floats) -> Floats:
-        """Return the varying columns, one to a row, for pairs of a row of `matrix` and a time."""
+        """Return the varying columns, for `rows` of `matrix` broadcast against `times`."""
         parts = [each(matrix[:, each.source].take(rows), times) for each in self.transforms]
         return parts[0] if len(parts) == 1 else np.vstack(parts)
 

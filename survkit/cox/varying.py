@@ -1,7 +1,8 @@
 """The partial likelihood with `tt()` terms.
 
-Every pair of an event time and a row at risk has its own covariates. The pairs are visited in
-blocks of (times, rows) and never stored, so memory stays linear in the number of rows.
+Every pair of an event time and a row at risk has its own covariates. The pairs are visited a tile
+at a time and never stored, so memory stays linear in the number of rows. Within this module the
+varying columns come first, then the fixed ones, and last a column of ones.
 """
 
 from collections.abc import Iterator
@@ -10,226 +11,212 @@ from functools import cached_property
 
 import numpy as np
 
-from survkit.arrays import Bools, Floats, Ints
+from survkit.arrays import Floats, Ints
+from survkit.cox.bands import Band, Tile, bands
 from survkit.cox.events import Events
-from survkit.cox.likelihood import Baseline, CoxPoint, between_times, cross_product
+from survkit.cox.likelihood import Baseline, CoxPoint
 from survkit.cox.ties import Hazards, Ties
 from survkit.cox.transforms import TimeTerms
 from survkit.numerics.groups import group_sums
-from survkit.numerics.progress import progress
-
-_BLOCK_PAIRS = 1 << 16
+from survkit.numerics.products import cross_product
 
 
 @dataclass(frozen=True)
-class Block:
-    """Some event times, and the rows at risk at any of them.
+class Sweep:
+    """What one visit to all the pairs gives.
 
     Attributes
     ----------
-    absent : array of bool
-        For each time and row, whether that row is not at risk.
-    when, who : array of int
-        Each event's position among `slots` and among `rows`.
+    own_risk : ndarray
+        Each event's weighted risk at its own time.
+    sums : tuple of ndarray
+        The risk-weighted sums of the columns: over risk sets, and over tied events.
+    expected, products : ndarray
+        Each row's weighted number of events expected, and the sum, so weighted, of each varying
+        column times every column. Neither allows for the hazard that tied events escape.
     """
 
-    slots: Ints
-    rows: Ints
-    absent: Bools
-    when: Ints
-    who: Ints
-
-
-@dataclass(frozen=True)
-class Pass:
-    """A block evaluated at one beta. Covariates have the fixed columns first.
-
-    Attributes
-    ----------
-    z : ndarray
-        The varying columns less `origin`, with shape (columns, times, rows).
-    own : ndarray
-        The covariates of each event.
-    exposure : ndarray
-        For each time and row, the weighted number of events expected.
-    """
-
-    block: Block
-    x: Floats
-    z: Floats
-    origin: Floats
-    own: Floats
-    loglik: float
-    hazards: Hazards
+    own_risk: Floats
     sums: tuple[Floats, Floats]
-    risk: Floats
-    exposure: Floats
+    hazards: Hazards
+    expected: Floats
+    products: Floats
 
 
 @dataclass(frozen=True)
 class VaryingLikelihood:
-    """Rows with fixed columns `x`, centred, and the formula's `matrix` from which `tt()` reads."""
+    """Rows with `fixed` columns, centred, and the formula's `matrix` from which `tt()` reads."""
 
     events: Events
-    x: Floats
+    fixed: Floats
     offset: Floats | None
     matrix: Floats
     terms: TimeTerms
 
     def __call__(self, beta: Floats) -> CoxPoint:
-        weighted, (n, p) = self.events.weighted, self.x.shape
-        loglik, score, between = 0.0, np.zeros(len(beta)), np.zeros((len(beta), len(beta)))
-        second, expected, exposed = (
-            np.zeros_like(between),
-            np.zeros(n),
-            np.zeros((len(beta) - p, n)),
-        )
-        for each in self._passes(beta):
-            rows = each.block.rows
-            products = each.z * each.exposure
-            expected[rows] += each.exposure.sum(axis=0)
-            exposed[:, rows] += products.sum(axis=1)
-            second[p:, p:] += (
-                products.reshape(len(products), -1) @ each.z.reshape(len(each.z), -1).T
-            )
-            between += between_times(each.hazards, *each.sums)
-            score += weighted[rows[each.block.who]] @ each.own
-            loglik += each.loglik
-        second[:p, :p], second[p:, :p] = cross_product(self.x, expected), exposed @ self.x
-        second[:p, p:] = second[p:, :p].T
-        score -= np.concatenate([expected @ self.x, exposed.sum(axis=1)])
-        back = self._in_formula_order
-        information = (second - between)[np.ix_(back, back)]
-        return CoxPoint(beta, loglik, score[back], information, np.diag(second)[back])
+        events, sweep, back = self.events, self._sweep(beta), self._in_formula_order
+        count, weights = len(sweep.products), events.weighted[events.rows]
+        second = np.empty((len(beta) + 1, len(beta) + 1))
+        second[:count], second[:, :count] = sweep.products, sweep.products.T
+        second[count:, count:] = cross_product(self.fixed, sweep.expected)
+        second -= cross_product(self._own, sweep.own_risk * self._at_events(sweep.hazards.relief))
+        information = (second - sweep.hazards.between_times(*sweep.sums))[np.ix_(back, back)]
+        score = (weights @ self._own - second[-1])[back]
+        loglik = float(weights @ self._own_eta(beta)) - sweep.hazards.log_total
+        return CoxPoint(beta, loglik, score, information, second.diagonal()[back])
 
-    def reach(self, change: Floats, upward: bool = False) -> float:
-        """Return the most that a change in beta moves, or raises, any linear predictor."""
-        fixed, varying = self.x @ change[self.terms.fixed], change[self.terms.varying]
-        moves = (
-            np.tensordot(varying, self._columns(block)[0], 1) + fixed[block.rows]
-            for block in self._blocks()
-        )
-        return max(float((each if upward else abs(each)).max()) for each in moves)
+    def extremes(self, change: Floats) -> tuple[float, float]:
+        """Return the least and the most that a change in beta adds to any linear predictor."""
+        fixed, least, most = self.fixed[:, :-1] @ change[self.terms.fixed], np.inf, -np.inf
+        for band in self._bands():
+            for tile in band.tiles():
+                moves = _combined(self._varying(band, tile), change[self.terms.varying])
+                moves += fixed[tile.rows]
+                least, most = min(least, float(moves.min())), max(most, float(moves.max()))
+        return least, most
 
     def baseline(self, beta: Floats) -> Baseline:
         """Return the baseline hazard."""
-        count = len(self.events.sets)
-        increment, variance = np.zeros((2, count))
-        moment, origin = np.zeros((count, len(beta))), np.zeros((count, len(self.terms.varying)))
-        for each in self._passes(beta):
-            slots, hazards = each.block.slots, each.hazards
-            increment[slots], variance[slots] = hazards.increment, hazards.variance
-            moment[slots], origin[slots] = hazards.moments(*each.sums)[0], each.origin.T
-        return Baseline(increment, variance, moment[:, self._in_formula_order], origin)
+        sweep = self._sweep(beta)
+        moment = sweep.hazards.moments(*sweep.sums)[0][:, self._in_formula_order]
+        return Baseline(sweep.hazards.increment, sweep.hazards.variance, moment, self._origin.T)
 
     def expected(self, beta: Floats) -> Floats:
         """Return each row's expected number of events, unweighted."""
-        expected = np.zeros(len(self.x))
-        for each in self._passes(beta):
-            expected[each.block.rows] += each.exposure.sum(axis=0)
-        return expected / self._weights
+        sweep = self._sweep(beta)
+        sweep.expected[self.events.rows] -= sweep.own_risk * self._at_events(sweep.hazards.relief)
+        return sweep.expected / self._weights
 
     def schoenfeld(self, beta: Floats) -> Floats:
         """Return each event row's covariates less their expected value, in the rows' order."""
-        residuals = np.zeros((len(self.x), len(beta)))
-        for each in self._passes(beta):
-            residuals[each.block.rows[each.block.who]] = self._surprises(each)
-        return residuals[self.events.rows][:, self._in_formula_order]
+        return self._surprises(self._sweep(beta))[:, self._in_formula_order]
 
     def scores(self, beta: Floats) -> Floats:
         """Return each row's unweighted score, summed over its times."""
-        scores = np.zeros((len(self.x), len(beta)))
-        for each in self._passes(beta):
-            block, tied = each.block, each.hazards.tied
-            moment, at_tied = each.hazards.moments(*each.sums)
-            relief = np.zeros_like(moment)
-            relief[tied] = at_tied
-            part = each.risk.T @ moment
-            part[block.who] -= each.risk[block.when, block.who, None] * relief[block.when]
-            expected = each.x * each.exposure.sum(axis=0)[:, None]
-            part -= np.hstack([expected, (each.z * each.exposure).sum(axis=1).T])
-            part /= self._weights[block.rows, None]
-            part[block.who] += self._surprises(each)
-            scores[block.rows] += part
+        sweep, count, own = self._sweep(beta), len(self.terms.varying), self.events.rows
+        hazards, log_risk = sweep.hazards, self._fixed_log_risk(beta)
+        moment, relief = hazards.moments(*sweep.sums)
+        scores = np.zeros((len(self.fixed), len(beta) + 1))
+        scores[:, count:] -= self.fixed * sweep.expected[:, None]
+        for band in self._bands():
+            for tile, z, risk in self._risks(band, beta, log_risk):
+                part = risk.T @ moment[band.slots]
+                part[:, :count] -= (hazards.increment[band.slots] @ (z * risk)).T
+                scores[tile.rows] += part
+        escaped = self._at_events(relief) - self._own * self._at_events(hazards.relief)[:, None]
+        scores[own] -= sweep.own_risk[:, None] * escaped
+        scores /= self._weights[:, None]
+        scores[own] += self._surprises(sweep)
         return scores[:, self._in_formula_order]
 
-    def _surprises(self, each: Pass) -> Floats:
-        means = each.hazards.means(*each.sums, self.events.ties.event_weight[each.block.slots])
-        return np.asarray(each.own - means[each.block.when])
+    def _sweep(self, beta: Floats) -> Sweep:
+        events, count, log_risk = self.events, len(self.terms.varying), self._fixed_log_risk(beta)
+        own_risk = np.exp(self._own_eta(beta)) * self._weights[events.rows]
+        of_events = group_sums(events.event_slots, self._own * own_risk[:, None], len(events.sets))
+        of_risk_set, expected = np.zeros(of_events.shape), np.zeros(len(self.fixed))
+        products = np.zeros((count, len(beta) + 1))
+        for band in self._bands():
+            slots = band.slots
+            risks, of_risk_set[slots], by_time = self._sum_band(band, beta, log_risk)
+            ties = Ties(events.deaths[slots], events.ties.event_weight[slots], events.efron)
+            hazards = ties.hazards(of_risk_set[slots, -1], of_events[slots[ties.tied], -1])
+            expected[band.rows] += np.concatenate([hazards.increment @ risk for risk in risks])
+            products += hazards.increment @ by_time
+        of_events = of_events[events.ties.tied]
+        hazards = events.ties.hazards(of_risk_set[:, -1], of_events[:, -1])
+        return Sweep(own_risk, (of_risk_set, of_events), hazards, expected, products)
+
+    def _sum_band(
+        self, band: Band, beta: Floats, log_risk: Floats
+    ) -> tuple[list[Floats], Floats, Floats]:
+        """Return each tile's risks, and for each time the sums of columns and of their products."""
+        count, risks = len(self.terms.varying), []
+        sums = np.zeros((len(band.slots), len(beta) + 1))
+        products = np.zeros((count, *sums.shape))
+        for tile, z, risk in self._risks(band, beta, log_risk):
+            fixed, weighted = self.fixed.take(tile.rows, axis=0), z * risk
+            sums[:, count:] += risk @ fixed
+            products[..., count:] += weighted @ fixed
+            products[..., :count] += (weighted.swapaxes(0, 1) @ z.transpose(1, 2, 0)).swapaxes(0, 1)
+            risks.append(risk)
+        sums[:, :count] = products[..., -1].T
+        return risks, sums, products
+
+    def _risks(
+        self, band: Band, beta: Floats, log_risk: Floats
+    ) -> Iterator[tuple[Tile, Floats, Floats]]:
+        """Yield each tile, with its varying columns and its risks by time and row."""
+        for tile in band.tiles():
+            z = self._varying(band, tile)
+            risk = _combined(z, beta[self.terms.varying])
+            risk += log_risk[tile.rows]
+            np.exp(risk, out=risk)
+            if tile.absent is not None:
+                np.copyto(risk, 0, where=tile.absent)
+            yield tile, z, risk
+
+    def _varying(self, band: Band, tile: Tile) -> Floats:
+        """Return the varying columns less `_origin`, with shape (columns, times, rows)."""
+        times = self.events.sets.time[band.slots, None]
+        z = self.terms.values(self.matrix, tile.rows, times) - self._origin[:, band.slots, None]
+        if tile.absent is not None:
+            np.copyto(z, 0, where=tile.absent)
+        return self.terms.checked(z, times)
+
+    def _bands(self) -> Iterator[Band]:
+        return bands(self.events, self._by_exit)
+
+    def _fixed_log_risk(self, beta: Floats) -> Floats:
+        eta = self.fixed[:, :-1] @ beta[self.terms.fixed] + np.log(self._weights)
+        return np.asarray(eta if self.offset is None else eta + self.offset)
+
+    def _own_eta(self, beta: Floats) -> Floats:
+        eta = self._own[:, self._in_formula_order] @ beta
+        return np.asarray(eta if self.offset is None else eta + self.offset[self.events.rows])
+
+    def _surprises(self, sweep: Sweep) -> Floats:
+        means = sweep.hazards.means(*sweep.sums, self.events.ties.event_weight)
+        return np.asarray(self._own - means[self.events.event_slots])
+
+    def _at_events(self, by_tied_time: Floats) -> Floats:
+        """Give each event its time's value, or 0 if it is not tied."""
+        by_slot = np.zeros((len(self.events.sets), *by_tied_time.shape[1:]))
+        by_slot[self.events.ties.tied] = by_tied_time
+        return by_slot[self.events.event_slots]
+
+    @cached_property
+    def _own_values(self) -> Floats:
+        times = self.events.sets.time[self.events.event_slots]
+        return self.terms.checked(self.terms.values(self.matrix, self.events.rows, times), times)
+
+    @cached_property
+    def _origin(self) -> Floats:
+        """At each time, one event's varying columns. Measured from there, risks stay in range."""
+        origin = np.zeros((len(self.terms.varying), len(self.events.sets)))
+        origin[:, self.events.event_slots] = self._own_values
+        return origin
+
+    @cached_property
+    def _own(self) -> Floats:
+        """Each event's columns at its own time."""
+        varying = self._own_values - self._origin[:, self.events.event_slots]
+        return np.hstack([varying.T, self.fixed[self.events.rows]])
 
     @cached_property
     def _weights(self) -> Floats:
-        return np.ones(len(self.x)) if self.events.weights is None else self.events.weights
+        return np.ones(len(self.fixed)) if self.events.weights is None else self.events.weights
 
     @cached_property
     def _in_formula_order(self) -> Ints:
-        return np.argsort(np.concatenate([self.terms.fixed, self.terms.varying]))
-
-    def _passes(self, beta: Floats) -> Iterator[Pass]:
-        events, gamma = self.events, beta[self.terms.varying]
-        fixed = self.x @ beta[self.terms.fixed] + (0 if self.offset is None else self.offset)
-        fixed += np.log(self._weights)
-        for block in self._counted_blocks():
-            slots, rows, when, who = block.slots, block.rows, block.when, block.who
-            (z, origin), x = self._columns(block), self.x[rows]
-            eta = z[0] * gamma[0] if len(z) == 1 else np.tensordot(gamma, z, 1)
-            eta += fixed[rows]
-            weights = self._weights[rows[who]]
-            loglik = float(weights @ (eta[when, who] - np.log(weights)))
-            risk = np.exp(eta, out=eta)
-            risk[block.absent] = 0
-            ties = Ties(events.deaths[slots], events.ties.event_weight[slots], events.efron)
-            own, own_risk = np.hstack([x[who], z[:, when, who].T]), risk[when, who]
-            hazards = ties.hazards(risk.sum(axis=1), np.bincount(when, own_risk)[ties.tied])
-            of_risk_set = np.hstack([risk @ x, np.einsum("tr,ctr->tc", risk, z)])
-            sums = of_risk_set, group_sums(when, own * own_risk[:, None])[ties.tied]
-            exposure, relief = risk * hazards.increment[:, None], np.zeros(len(slots))
-            relief[ties.tied] = hazards.relief
-            exposure[when, who] -= own_risk * relief[when]
-            yield Pass(
-                block, x, z, origin, own, loglik - hazards.log_total, hazards, sums, risk, exposure
-            )
-
-    def _columns(self, block: Block) -> tuple[Floats, Floats]:
-        """Return the varying columns, measured from one event's at each time, and that origin."""
-        times = self.events.sets.time[block.slots]
-        pairs = np.tile(block.rows, len(times)), np.repeat(times, len(block.rows))
-        z = self.terms.values(self.matrix, *pairs).reshape(-1, *block.absent.shape)
-        anchors = np.empty(len(times), dtype=np.intp)
-        anchors[block.when] = block.who
-        origin = z[:, np.arange(len(times)), anchors]
-        z = z - origin[:, :, None]
-        np.copyto(z, 0, where=block.absent)
-        return self.terms.checked(z, times[:, None]), origin
-
-    def _counted_blocks(self) -> Iterator[Block]:
-        """One pass can take minutes, so it shows its own progress."""
-        with progress("tt()", "times", int((self.events.deaths > 0).sum())) as advance:
-            for block in self._blocks():
-                yield block
-                advance(len(block.slots))
-
-    def _blocks(self) -> Iterator[Block]:
-        events, sets, order = self.events, self.events.sets, self._by_exit
-        active, exits = np.flatnonzero(events.deaths), sets.exit[order]
-        # Rows that are at risk in a slot leave in it or later, and within its stratum.
-        starts = np.searchsorted(exits, active)
-        stops = np.searchsorted(exits, sets.strata.bounds[1:])[sets.strata.codes[active]]
-        first = 0
-        while first < len(active):
-            widths = stops[first : first + 256] - starts[first]
-            count = max(int((widths * np.arange(1, len(widths) + 1) <= _BLOCK_PAIRS).sum()), 1)
-            slots, rows = (
-                active[first : first + count],
-                order[starts[first] : stops[first + count - 1]],
-            )
-            rows = rows[sets.first_slots[rows] <= slots[-1]]
-            leaves = sets.exit[rows]
-            absent = (leaves < slots[:, None]) | (sets.first_slots[rows] > slots[:, None])
-            who = np.flatnonzero(events.event[rows] & (leaves <= slots[-1]))
-            yield Block(slots, rows, absent, np.searchsorted(slots, leaves[who]), who)
-            first += count
+        return np.argsort(np.concatenate([self.terms.varying, self.terms.fixed]))
 
     @cached_property
     def _by_exit(self) -> Ints:
         return np.argsort(self.events.sets.exit, kind="stable")
+
+
+def _combined(columns: Floats, coefficients: Floats) -> Floats:
+    total: Floats = columns[0] * coefficients[0]
+    for column, coefficient in zip(columns[1:], coefficients[1:], strict=True):
+        total += column * coefficient
+    return total

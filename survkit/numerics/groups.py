@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from survkit.arrays import Floats, Ints
+from survkit.numerics.threads import map_blocks, row_blocks
 
 _FEW_CELLS = 10_000  # below this, building a sparse matrix costs more than it saves
 
@@ -31,29 +32,42 @@ def column_means(matrix: Floats, weights: Floats | None) -> Floats:
 
 
 class Scatter:
-    """Weighted sums by group, for codes that are used again and again."""
+    """Weighted sums of rows by group, for codes that are used again and again."""
 
     def __init__(self, codes: Ints, count: int) -> None:
         self.codes, self.count = codes, count
         self._cells = codes[:0]
 
-    def __call__(self, weights: Floats, x: Floats | None = None) -> Floats:
-        """Add up the weights, or the weights times each row of a row-major `x`."""
-        if x is None:
-            return np.bincount(self.codes, weights, self.count)
+    def __call__(self, weights: Floats, x: Floats) -> Floats:
+        """Add up the weights times each row of a row-major `x`."""
         if x.size < _FEW_CELLS:
             if len(self._cells) != x.size:
                 self._cells = (self.codes[:, None] * x.shape[1] + np.arange(x.shape[1])).ravel()
             cells = self._cells
             sums = np.bincount(cells, (x * weights[:, None]).ravel(), self.count * x.shape[1])
             return sums.astype(float, copy=False).reshape(self.count, x.shape[1])
-        # A product with a sparse matrix scatters whole rows, so they need never be sorted.
-        matrix = copy(self._pattern)
-        matrix.data = np.ascontiguousarray(weights, dtype=float)
-        return np.asarray(matrix @ x)
+
+        def of_part(part: tuple[slice, Any]) -> Floats:
+            # A product with a sparse matrix scatters whole rows, so they need never be sorted.
+            rows, matrix = part[0], copy(part[1])
+            matrix.data = np.ascontiguousarray(weights[rows], dtype=float)
+            return np.asarray(matrix @ x[rows])
+
+        total, *others = map_blocks(of_part, self._parts, len(x))
+        for other in others:
+            total += other
+        return total
 
     @cached_property
-    def _pattern(self) -> Any:
+    def _parts(self) -> list[tuple[slice, Any]]:
+        """Each part has its own sums, so there are only as many as keep those small."""
         n = len(self.codes)
-        ones = np.ones(n, dtype=bool)
-        return sparse.csc_array((ones, self.codes, np.arange(n + 1)), shape=(self.count, n))
+        count = next((k for k in (8, 4, 2) if n > k * max(2 * self.count, 20_000)), 1)
+        size = -(-n // count)
+        starts, ones = np.arange(size + 1, dtype=np.int32), np.ones(size, dtype=bool)
+
+        def pattern(codes: Ints) -> Any:
+            entries = ones[: len(codes)], codes.astype(np.int32), starts[: len(codes) + 1]
+            return sparse.csc_array(entries, shape=(self.count, len(codes)))
+
+        return [(rows, pattern(self.codes[rows])) for rows in row_blocks(n, size)]

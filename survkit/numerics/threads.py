@@ -13,10 +13,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from survkit.arrays import Floats
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FEWEST_ROWS, _MOST_THREADS = 50_000, 8
+_BLOCK_CELLS, _SHORTEST_BLOCK = 200_000, 2000
 _IN_USE = threading.Lock()
 
 
@@ -27,7 +30,7 @@ def map_blocks(
 
     A small job gets no threads, and nor does one that starts while another is running.
     """
-    if rows < _FEWEST_ROWS or not _IN_USE.acquire(blocking=False):
+    if rows < _FEWEST_ROWS or len(blocks) < 2 or not _IN_USE.acquire(blocking=False):
         return [function(block) for block in blocks]
 
     def quietly(block: Item) -> Result:
@@ -40,6 +43,22 @@ def map_blocks(
             return list(pool.map(quietly, blocks))
     finally:
         _IN_USE.release()
+
+
+def map_rows(function: Callable[[slice], Result], shape: Sequence[int]) -> list[Result]:
+    """Return `function` of each block of rows of a matrix, the blocks sized for the cache."""
+    count, size = shape[0], max(_BLOCK_CELLS // (shape[1] + 1), _SHORTEST_BLOCK)
+    if count <= size:
+        return [function(slice(0, count))]
+    return map_blocks(function, row_blocks(count, size), count)
+
+
+def sum_rows(function: Callable[[slice], Floats], shape: Sequence[int]) -> Floats:
+    """Add up the new arrays that `function` makes of each block of rows."""
+    total, *others = map_rows(function, shape)
+    for other in others:
+        total += other
+    return total
 
 
 def row_blocks(count: int, size: int) -> list[slice]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from survkit.arrays import Floats
-from survkit.cox.engine import ITER_MAX, CoxModel
+from survkit.cox.engine import ITER_MAX, CoxModel, reach
 from survkit.cox.likelihood import CoxPoint, PartialLikelihood
 from survkit.cox.penalised import smoothing, variance
 from survkit.cox.penalised.fitted import FrailtyFit, PenalisedFit
@@ -131,7 +131,7 @@ def _solution(
     profile = Point(point.beta, point.unpenalised, point.score[:count], point.profiled)
     optimum = replace(settled.optimum, point=profile)
     flat = optimum.flat_directions(
-        np.ones(count), lambda direction: objective.likelihood.reach(whitening.basis @ direction)
+        np.ones(count), lambda direction: reach(objective.likelihood, whitening.basis @ direction)
     )
     return solution_from(optimum, whitening, names, flat)
 

@@ -53,11 +53,13 @@ class GroupInformation:
         risk, hazards = self._state
         if by_time is not None:
             increments, relief = increments * by_time, relief * by_time[hazards.tied]
-        return risk * self.likelihood.events.exposure(increments, relief, hazards.increment)
+        exposure = self.likelihood.events.exposure(increments, relief, hazards.increment)
+        return risk * exposure(slice(None))
 
     @cached_property
     def _state(self) -> tuple[Floats, Hazards]:
-        return self.likelihood._hazards(self.beta)[1:]
+        state = self.likelihood.state(self.beta)
+        return state.risk, state.hazards
 
     @cached_property
     def _expected_by_row(self) -> Floats:

@@ -100,7 +100,7 @@ class Objective:
 
     def _rise(self, step: Floats) -> float:
         working, w = np.split(step, [self.basis.shape[1]])
-        return self.likelihood.reach(self.basis @ working, upward=True) + float(w.max(initial=0))
+        return self.likelihood.extremes(self.basis @ working)[1] + float(w.max(initial=0))
 
     def _at(self, root: Floats, prior: Distribution | None, theta: Floats) -> PenalisedPoint:
         basis, codes, likelihood = self.basis, self.codes, self.likelihood

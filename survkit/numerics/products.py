@@ -1,0 +1,29 @@
+"""Products with a tall, row-major matrix, a block of rows at a time so as to stay in the cache."""
+
+import numpy as np
+
+from survkit.arrays import Floats
+from survkit.numerics.threads import map_rows, sum_rows
+
+
+def gram(x: Floats, weights: Floats) -> Floats:
+    """Return X' diag(weights) X for one block."""
+    # BLAS halves the work for a matrix times itself, which repays the square roots.
+    scaled = x * np.sqrt(abs(weights))[:, None]
+    product: Floats = scaled.T @ scaled
+    if len(negative := (weights < 0).nonzero()[0]):
+        scaled = scaled.take(negative, axis=0)
+        product -= 2 * (scaled.T @ scaled)
+    return product
+
+
+def cross_product(x: Floats, weights: Floats) -> Floats:
+    """Return X' diag(weights) X."""
+    return sum_rows(lambda rows: gram(x[rows], weights[rows]), x.shape)
+
+
+def times(x: Floats, matrix: Floats) -> Floats:
+    """Return X times a small matrix."""
+    product = np.empty((len(x), *matrix.shape[1:]))
+    map_rows(lambda rows: np.matmul(x[rows], matrix, out=product[rows]), x.shape)
+    return product
