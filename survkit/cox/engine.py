@@ -126,13 +126,14 @@ def solve(
     basis, kept = orthonormal_basis(
         null.information / size, np.sqrt(1e-12 * null.raw_moments / size)
     )
-    whitening = Whitening(basis, kept, np.sqrt(abs(np.diag(null.information)) / size))
+    whitening = Whitening(basis, kept, np.sqrt(abs(null.information.diagonal()) / size))
 
     def working(theta: Floats, point: Point | None = None) -> Point:
-        point = point or likelihood(basis @ theta)
-        return Point(theta, point.loglik, point.score @ basis, basis.T @ point.information @ basis)
+        point = point or likelihood(basis.dot(theta))
+        information = basis.T.dot(point.information).dot(basis)
+        return Point(theta, point.loglik, point.score.dot(basis), information)
 
-    start = origin = working(np.zeros(kept.sum()), null)
+    start = origin = working(np.zeros(basis.shape[1]), null)
     if init is not None:
         beta = starting_values(init, names, np.zeros(len(names)), len(names), kept)
         start = working(whitening.to_working(beta))
@@ -142,7 +143,7 @@ def solve(
             )
     chart = Restrained(likelihood.events, lambda step: likelihood.extremes(basis @ step)[1])
     optimum = maximise(working, start, size=size, iter_max=limit, chart=chart)
-    flat = optimum.flat_directions(np.ones(kept.sum()), lambda d: reach(likelihood, basis @ d))
+    flat = optimum.flat_directions(np.ones(basis.shape[1]), lambda d: reach(likelihood, basis @ d))
     solution = solution_from(optimum, whitening, names, flat)
     if not optimum.converged and limit and reach(likelihood, basis @ optimum.point.theta) > 300:
         # The risks have left floating-point range on their way to infinity.

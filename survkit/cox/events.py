@@ -41,9 +41,11 @@ class Events:
     @classmethod
     def among(cls, every: RiskSets, event: Bools, weights: Floats | None, efron: bool) -> "Events":
         """Drop the slots that hold no event."""
-        kept = every.at_exit(event) > 0
+        kept = np.zeros(len(every), dtype=bool)
+        kept[every.exit[event.nonzero()[0]]] = True
         kept[every.strata.first] = True
-        before = np.concatenate([[0], kept.cumsum()])  # the kept slots before each slot
+        before = np.zeros(len(kept) + 1, dtype=np.intp)  # the kept slots before each slot
+        kept.cumsum(out=before[1:])
         entered = None if every.entered is None else before[every.entered + 1] - 1
         strata = Segments(before[every.strata.bounds])
         sets = RiskSets(every.time[kept], strata, (before[1:] - 1)[every.exit], entered)
@@ -72,7 +74,9 @@ class Events:
     @cached_property
     def ties(self) -> Ties:
         """The tie rule, laid out for these slots."""
-        return Ties(self.deaths, self.sets.at_exit(self.weighted), self.efron)
+        unit = self.weights is None
+        weight = self.deaths.astype(float) if unit else self.sets.at_exit(self.weighted)
+        return Ties(self.deaths, weight, self.efron)
 
     @cached_property
     def cell(self) -> Ints:

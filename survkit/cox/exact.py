@@ -18,7 +18,6 @@ from survkit.cox.events import Events
 from survkit.cox.likelihood import CoxPoint, PartialLikelihood
 from survkit.errors import SurvkitError
 from survkit.numerics.groups import group_sums
-from survkit.numerics.products import cross_product
 from survkit.numerics.segments import Segments, spread_ranges
 
 MOST_MEMBERS = 30_000_000
@@ -63,7 +62,9 @@ class TiedSets:
             terms.append((term, gather @ (own * excess[:, None])))
         chance = p + change / total[members.codes]
         moved = gather @ (own * (change / total[members.codes])[:, None])
-        variance = cross_product(own, counts * spread / total[members.codes]) - moved.T @ moved
+        variance = (
+            own.T @ (own * (counts * spread / total[members.codes])[:, None]) - moved.T @ moved
+        )
         for term, sums in terms:
             variance += (sums.T @ (sums * (term / total)[:, None])).real
         log_total = np.log(total / self.frequencies) - self.deaths * shift

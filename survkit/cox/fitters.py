@@ -11,6 +11,7 @@ from survkit.cox.penalised import fit_penalised, is_penalised
 from survkit.cox.transforms import time_terms
 from survkit.errors import SurvkitError, choose, public
 from survkit.formula import Accepts, ModelFrame, model_frame
+from survkit.numerics.threads import borrowed_threads
 from survkit.results.description import announce
 
 TIES = ("efron", "breslow", "exact")
@@ -160,9 +161,10 @@ def fit_cox(model: CoxModel, fitter: Callable[..., CoxFit], options: dict[str, A
             " weights, use Efron's rule."
         )
     names = (terms.design if terms else frame.designs["main"]).names
-    solution, at_zero, score = solve(
-        model.likelihood(), names, options["init"], options["iter_max"]
-    )
+    with borrowed_threads(frame.n):
+        solution, at_zero, score = solve(
+            model.likelihood(), names, options["init"], options["iter_max"]
+        )
     fit = CoxFit(
         frame=frame,
         fitter=fitter,

@@ -76,7 +76,7 @@ class PartialLikelihood:
         state, (observed, at_zero) = self.state(beta), self._observed
         second = self._second_moments(state, state.hazards.increment, state.hazards.relief)
         information = (second - state.hazards.between_times(*state.sums))[:-1, :-1]
-        loglik = float(observed @ beta) + at_zero - state.hazards.log_total
+        loglik = float(observed.dot(beta)) + at_zero - state.hazards.log_total
         return CoxPoint(
             beta, loglik, observed - second[-1, :-1], information, second.diagonal()[:-1]
         )
@@ -153,20 +153,24 @@ class PartialLikelihood:
 
     def information_weighted(self, beta: Floats, by_time: Floats) -> list[Floats]:
         """Return the information with each event time weighted, for each row of `by_time`."""
-        state, matrices = self.state(beta), []
+        state = self.state(beta)
+        return [self._information_weighted(state, g)[:-1, :-1] for g in by_time]
+
+    def _information_weighted(self, state: State, g: Floats) -> Floats:
+        if (g < 0).any():  # the products take square roots of their weights
+            above, below = (self._information_weighted(state, x.clip(min=0)) for x in (g, -g))
+            return np.asarray(above - below)
         hazards = state.hazards
-        for g in by_time:
-            second = self._second_moments(
-                state, g * hazards.increment, g[hazards.tied] * hazards.relief
-            )
-            matrices.append((second - hazards.between_times(*state.sums, g))[:-1, :-1])
-        return matrices
+        second = self._second_moments(
+            state, g * hazards.increment, g[hazards.tied] * hazards.relief
+        )
+        return np.asarray(second - hazards.between_times(*state.sums, g))
 
     @cached_property
     def _observed(self) -> tuple[Floats, float]:
         """The events' weighted sums of the covariates and of the offset."""
         weighted, offset = self.events.weighted, self.offset
-        sums = sum_rows(lambda rows: weighted[rows] @ self.columns[rows], self.columns.shape)
+        sums = sum_rows(lambda rows: weighted[rows].dot(self.columns[rows]), self.columns.shape)
         return sums[:-1], 0.0 if offset is None else float((weighted * offset).sum())
 
     def _second_moments(self, state: State, increments: Floats, relief: Floats) -> Floats:

@@ -14,7 +14,8 @@ from survkit.arrays import Floats, Ints
 from survkit.numerics.products import cross_product
 from survkit.numerics.threads import map_blocks, sum_rows
 
-_BLOCK_EVENTS = 1 << 15
+_BLOCK_EVENTS = 1 << 14
+_NO_TIES = np.zeros((6, 0))
 
 
 @dataclass(frozen=True)
@@ -73,66 +74,58 @@ class Hazards:
         def relieved(times: slice) -> Floats:
             factor = of_risk_set.take(self.tied[times], axis=0) * mixed[times, None]
             factor -= of_events[times] * square[times, None]
-            return np.asarray(of_events[times].T @ factor)
+            return np.asarray(of_events[times].T.dot(factor))
 
         half = sum_rows(relieved, of_events.shape)
         return np.asarray(cross_product(of_risk_set, variance) - half - half.T)
 
 
-class _Fractions:
-    """The fraction f of every event at some of the tied times."""
+class _Denominators:
+    """The denominators at a stretch of the tied times, one for each event."""
 
     def __init__(self, times: slice, counts: Ints) -> None:
         self.times, self.counts = times, counts[times]
         ends = self.counts.cumsum()
         self.starts = ends - self.counts
-        self.f = (np.arange(ends[-1]) - self.starts.repeat(self.counts)) / self.counts.repeat(
-            self.counts
-        )
+        places = np.arange(ends[-1]) - self.starts.repeat(self.counts)
+        self.f = places / self.counts.repeat(self.counts)
 
-    def means(self, share: Floats) -> Floats:
-        """Return each time's mean of u, log(1 - f e) and u^2, where e is the `share`."""
-        part, log_remaining, part_square = terms = np.empty((3, len(self.f)))
-        remaining = 1 - self.f * share[self.times].repeat(self.counts)
-        np.log(remaining, out=log_remaining)
-        np.divide(self.f, remaining, out=part)
-        np.multiply(part, part, out=part_square)
-        return np.asarray(np.add.reduceat(terms, self.starts, axis=1) / self.counts)
+    def sums(self, total: Floats, of_events: Floats) -> Floats:
+        """Return each time's sums of 1 / D, f / D, their squares, their product, and log D."""
+        terms = np.empty((6, len(self.f)))
+        denominators = total[self.times].repeat(self.counts)
+        denominators -= self.f * of_events[self.times].repeat(self.counts)
+        np.multiply(np.reciprocal(denominators, terms[0]), self.f, terms[1])
+        np.square(terms[:2], terms[2:4])
+        np.multiply(terms[0], terms[1], terms[4])
+        np.log(denominators, terms[5])
+        return np.add.reduceat(terms, self.starts, axis=1)
 
 
 class Ties:
     """The fractions f of some event times, worked out once for all iterations."""
 
     def __init__(self, deaths: Ints, event_weight: Floats, efron: bool) -> None:
-        self.event_weight = event_weight
-        self._has_event = event_weight > 0
+        self.event_weight, self._idle = event_weight, (deaths == 0).nonzero()[0]
         self.tied = (deaths > 1).nonzero()[0] if efron else np.zeros(0, dtype=np.intp)
         counts = deaths[self.tied]
-        so_far = counts.cumsum()
+        self._mean_weight, so_far = event_weight[self.tied] / counts, counts.cumsum()
         self._events = int(so_far[-1]) if len(counts) else 0
         cuts = so_far.searchsorted(np.arange(0, self._events, _BLOCK_EVENTS), "right").tolist()
         bounds = pairwise([*dict.fromkeys(cuts), len(counts)])
-        self._blocks = [_Fractions(slice(*each), counts) for each in bounds]
+        self._blocks = [_Denominators(slice(*each), counts) for each in bounds]
 
     def hazards(self, total: Floats, of_events: Floats) -> Hazards:
         """Sum the denominators, given S at each time and E at each tied time."""
-        weight, tied = self.event_weight, self.tied
-        total = np.where(self._has_event, total, 1.0)
-        increment = weight / total
-        variance, log_total = increment / total, float((weight * np.log(total)).sum())
-        if total.max() > 1e150:  # 1 / S^2 is lost, and the information with it
-            log_total = np.nan
-        if not len(tied):
-            return Hazards(log_total, increment, variance, tied, *np.zeros((3, 0)))
-        # With e = E / S and u = f / (1 - f e), 1 / D is (1 + e u) / S. So three sums give all.
-        share = of_events / total[tied]
-        means = map_blocks(lambda block: block.means(share), self._blocks, self._events)
-        mean_part, mean_log, mean_square = np.concatenate(means, axis=1)
-        log_total += float((weight[tied] * mean_log).sum())
-        plain_variance = variance[tied]
-        relief, relief_square = increment[tied] * mean_part, plain_variance * mean_square
-        first_order = plain_variance * mean_part
-        relief_variance = first_order + share * relief_square
-        increment[tied] += share * relief
-        variance[tied] = plain_variance + share * (first_order + relief_variance)
-        return Hazards(log_total, increment, variance, tied, relief, relief_variance, relief_square)
+        weight, tied, total = self.event_weight, self.tied, total.copy()
+        total[self._idle] = 1
+        increment, logs = weight / total, weight * np.log(total)
+        variance, sums = increment / total, _NO_TIES
+        if len(tied):
+            at_tied = total[tied]
+            parts = map_blocks(lambda b: b.sums(at_tied, of_events), self._blocks, self._events)
+            sums = np.concatenate(parts, 1) * self._mean_weight
+            increment[tied], variance[tied], logs[tied] = sums[0], sums[2], sums[5]
+        # Beyond this 1 / S^2 is lost, and the information with it.
+        log_total = np.nan if total[total.argmax()] > 1e150 else float(np.add.reduce(logs))
+        return Hazards(log_total, increment, variance, tied, sums[1], sums[4], sums[3])

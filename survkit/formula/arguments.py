@@ -1,6 +1,7 @@
 """Match a call's arguments as R does, and evaluate each only when its function asks for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 Learned = TypeVar("Learned")
 
 
-def match_arguments(call: Call, signature: str) -> tuple[dict[str, Node], list[Node]]:
+@lru_cache(maxsize=256)
+def match_arguments(call: Call, signature: str) -> tuple[Mapping[str, Node], Sequence[Node]]:
     """Match by name, by a name's unique start, then by position.
 
     In `signature`, what follows `*` must be named, and `...` collects further arguments.

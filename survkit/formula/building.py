@@ -88,16 +88,17 @@ def model_frame(
     values = read_variables(specification, selection)
     options = Options(passed, specification, selection)
     response = select_rows(selection, options, response, accepts)
-    rows, memory = selection.rows(), selection.scope.memory
-    nodes = specification.variables
+    memory, nodes = selection.scope.memory, specification.variables
     variables = {
-        label: as_fitted(value.take(rows), nodes[label]) for label, value in values.items()
+        label: as_fitted(selection.of_kept(value), nodes[label]) for label, value in values.items()
     }
     schema = learn_schema(specification, accepts, selection.scope, variables)
     cautions.warn_of_time_as_covariate(specification, response.kind, set(memory.types))
     strata = combined_strata(specification, variables) if specification.strata else None
-    used_weights = None if options.weights is None else options.weights[rows]
-    codes = {name: pd.factorize(each[rows])[0] for name, each in options.groups.items()}
+    used_weights = None if options.weights is None else selection.of_kept(options.weights)
+    codes = options.groups
+    if selection.dropped:  # whole groups may be gone, and codes have no gaps
+        codes = {name: pd.factorize(selection.of_kept(each))[0] for name, each in codes.items()}
     return ModelFrame(
         schema,
         table.columns_read(),
@@ -144,9 +145,9 @@ def select_rows(
             )
         selection.drop("zero weights", options.weights == 0)
     selection.refuse_faults()
-    if selection.kept.any():
+    if selection.count:
         response = selection.settle(response, accepts)
-    if not selection.kept.any():
+    if not selection.count:
         reasons = listing([f"{count} for {reason}" for reason, count in selection.dropped.items()])
         gaps = sorted(selection.gaps.items(), key=lambda gap: -gap[1])
         lacking = listing([f"{label} lacks {count}" for label, count in gaps], 3)
@@ -154,7 +155,7 @@ def select_rows(
             f"There are no rows left to fit, after dropping {reasons}."
             + (f" Of the values, {lacking}." if "missing values" in selection.dropped else "")
         )
-    if accepts.needs_events and not response.event.any():
+    if accepts.needs_events and not np.count_nonzero(response.event):
         coding = (
             f", where an event is {response.coding}"
             if response.coding and not response.causes

@@ -5,7 +5,7 @@ from collections import defaultdict
 from survkit.errors import listing, warn
 from survkit.formula.outcomes import follow_up_nodes
 from survkit.formula.specification import Specification, sole_argument, special_of
-from survkit.formula.spelling import count_dates, count_quantities, folded, is_gap
+from survkit.formula.spelling import GAPS, count_dates, count_quantities, folded, is_gap
 from survkit.formula.syntax import Node, column_name
 from survkit.formula.values import NUMERAL, Categories, Value, stored_as_text
 
@@ -23,16 +23,17 @@ def refuse_numbers_as_text(value: Value, node: Node) -> None:
 
 
 def warn_of_similar_levels(levels: tuple[str, ...], node: Node) -> None:
-    spellings = defaultdict(list)
-    for level in levels:
-        spellings[folded(level)].append(level)
-    if len(spellings) < len(levels):
+    if len(set(plain := folded(levels))) < len(levels):
+        spellings = defaultdict(list)
+        for spelling, level in zip(plain, levels, strict=True):
+            spellings[spelling].append(level)
         alike = [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]
         warn(
             f"{node.label} has levels that differ only in case or spaces: {listing(alike)}."
             " They are treated as different; clean the column if they are the same."
         )
-    if gaps := [repr(level) for level in levels if is_gap(level)]:
+    if not GAPS.isdisjoint(map(str.strip, levels)):
+        gaps = [repr(level) for level in levels if is_gap(level)]
         warn(
             f"{node.label} has the level {listing(gaps)}, which is treated as a group of its own."
             " If it means missing, read the data with na_values=, or replace it by NaN."

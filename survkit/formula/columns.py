@@ -26,6 +26,10 @@ SAME_LEVEL = {"TRUE": "1", "FALSE": "0", "1": "TRUE", "0": "FALSE"}
 
 def as_column(items: Any, what: str) -> Any:
     """Return a one-dimensional NumPy or pandas array for any vector or scalar."""
+    if isinstance(items, pd.Series | pd.Index):
+        items = items.values if isinstance(items.dtype, np.dtype) else items.array
+    if type(items) in (np.ndarray, pd.Categorical) and items.ndim == 1:
+        return items
     library = type(items).__module__.partition(".")[0]
     if library == "polars":
         # Only an Enum has an order of its own. A polars Categorical is compressed text.
@@ -33,9 +37,7 @@ def as_column(items: Any, what: str) -> Any:
         values = items.to_numpy()
         return pd.Categorical(values, items.dtype.categories.to_list()) if is_enum else values
     if library == "pyarrow":
-        items = items.to_pandas()
-    if isinstance(items, pd.Series | pd.Index):
-        items = items.values if isinstance(items.dtype, np.dtype) else items.array
+        return as_column(items.to_pandas(), what)
     if isinstance(items, pd.arrays.SparseArray):
         return items.to_dense()
     if isinstance(items, pd.arrays.ArrowExtensionArray) and isinstance(items.dtype, pd.ArrowDtype):
@@ -53,8 +55,8 @@ def read_column(column: Any, what: str) -> Value:
     """Read an array from `as_column`. Floats are used where they lie, without a copy."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        labels = [label_of(category) for category in dtype.categories.tolist()]
-        return replace(labelled(column.codes.astype(np.intp), labels), ordered=bool(dtype.ordered))
+        factor = labelled(column.codes.astype(np.intp), labels_of(dtype.categories))
+        return replace(factor, ordered=True) if dtype.ordered else factor
     content = pd.api.types.infer_dtype(column, skipna=True) if dtype.kind == "O" else ""
     if dtype.kind == "b" or content == "boolean":
         return Logical(as_floats(column))
@@ -70,7 +72,7 @@ def read_column(column: Any, what: str) -> Value:
     codes, distinct = distinct_values(column, what)
     if len(column) and not len(distinct):
         return Logical(np.full(len(column), np.nan))  # as in R, a bare NA has no type of its own
-    return labelled(codes, [label_of(item) for item in distinct], text=True)
+    return labelled(codes, labels_of(distinct), text=True)
 
 
 def distinct_values(column: Any, what: str) -> tuple[Any, Any]:
@@ -87,6 +89,11 @@ def as_floats(column: Any) -> Any:
     if column.dtype.kind == "O":
         column = np.where(pd.isna(column), np.nan, column)
     return column.astype(float, copy=False)
+
+
+def labels_of(distinct: Any) -> list[str]:
+    items = np.asarray(distinct, dtype=object).tolist()
+    return list(map(str if set(map(type, items)) <= {str, int} else label_of, items))
 
 
 def label_of(item: Any) -> str:

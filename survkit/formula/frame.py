@@ -108,9 +108,8 @@ class ModelFrame(Rows):
             selection.drop("missing values", selection.missing)
             selection.refuse_faults()
             outcome = outcome and selection.settle(outcome, schema.accepts)
-        rows = selection.rows()
         variables = {
-            node.label: self._as_fitted(value.take(rows), node)
+            node.label: self._as_fitted(selection.of_kept(value), node)
             for node, value in zip(nodes, values, strict=True)
         }
         groups = None

@@ -3,6 +3,10 @@
 import math
 import unicodedata
 
+import numpy as np
+
+from survkit.arrays import Floats
+
 EXACT_INTEGERS = 2.0**53
 SYMBOLS = "\t\n\r _-\u2013\u2014,;:!?.'\"()[]{}@*/\\&#%`^\u00b0+\u00b1<=>|~\u2264\u2265$"
 SYMBOL_RANKS = {ord(symbol): rank for rank, symbol in enumerate(SYMBOLS)}
@@ -26,6 +30,13 @@ def level_label(number: float) -> str:
     """Print whole numbers in full, as R prints integers, so that storage never changes a label."""
     is_whole = number.is_integer() and abs(number) <= EXACT_INTEGERS
     return str(int(number)) if is_whole else number_label(number)
+
+
+def level_labels(numbers: Floats) -> list[str]:
+    """Return each number's `level_label`. Those of identifiers, which are many, take no loop."""
+    if ((numbers == np.rint(numbers)) & (abs(numbers) <= EXACT_INTEGERS)).all():
+        return list(map(str, numbers.astype(np.int64).tolist()))
+    return list(map(level_label, numbers.tolist()))
 
 
 def collation_key(text: str) -> tuple[str, list[str], str]:

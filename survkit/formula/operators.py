@@ -88,8 +88,9 @@ def compare(operator: str, left: Operand, right: Operand) -> Logical:
 
 def warn_of_near_misses(labels: Categories, wanted: set[str], node: Node) -> None:
     """In `status == "dead"`, a stray "Dead" or "." would silently count as censored."""
-    alike, others = set(map(folded, wanted)), [x for x in labels.found() if x not in wanted]
-    if near := [repr(label) for label in others if folded(label) in alike or is_gap(label)]:
+    alike, others = set(folded(wanted)), [x for x in labels.found() if x not in wanted]
+    spellings = zip(others, folded(others), strict=True)
+    if near := [repr(label) for label, plain in spellings if plain in alike or is_gap(label)]:
         warn(
             f"{node.label} has the value {listing(near)}, which counts as different from"
             f" {listing(sorted(map(repr, wanted)))}. If it means the same, or means missing, clean"

@@ -1,9 +1,10 @@
 """Decide which rows are used, and keep count of why the others are not."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from survkit.arrays import Bools, Ints
 from survkit.errors import SurvkitError, name_rows, warn
@@ -15,9 +16,10 @@ from survkit.formula.scope import Scope
 from survkit.formula.specification import sole_argument, special_of
 from survkit.formula.strata import evaluate_strata
 from survkit.formula.syntax import Call, Node
-from survkit.formula.values import Numbers, Positions, Value, as_numbers
+from survkit.formula.values import Numbers, Value, as_numbers
 
 Result = TypeVar("Result")
+ByRow = TypeVar("ByRow", bound=Response | Value | NDArray[Any])
 
 
 class Selection:
@@ -105,9 +107,9 @@ class Selection:
 
     def settle(self, response: Response, accepts: Accepts) -> Response:
         """Return the response of the kept rows, less any that are never at risk."""
-        rows = self.rows()
-        response, empty = settle(response.take(rows), self.index[rows], accepts)
-        if not empty.any():
+        index = self.index[self.kept] if self.dropped else self.index
+        response, empty = settle(self.of_kept(response), index, accepts)
+        if not np.count_nonzero(empty):
             return response
         never_at_risk = np.zeros(len(self.index), dtype=bool)
         never_at_risk[self.used()[empty]] = True
@@ -115,9 +117,14 @@ class Selection:
         warn(f"Left out {name_rows(self.index[never_at_risk])}: follow-up ends as it starts.")
         return response.take(np.flatnonzero(~empty))
 
+    @property
+    def count(self) -> int:
+        """The number of rows kept."""
+        return len(self.kept) - sum(self.dropped.values())
+
+    def of_kept(self, by_row: ByRow) -> ByRow:
+        """Return the kept rows' part, which is the thing itself if all are kept."""
+        return by_row.take(self.used()) if self.dropped else by_row  # type: ignore[return-value]
+
     def used(self) -> Ints:
         return np.flatnonzero(self.kept) if self.dropped else np.arange(len(self.index))
-
-    def rows(self) -> Positions:
-        """Return `used` in a form that copies nothing when all rows are kept."""
-        return self.used() if self.dropped else slice(None)

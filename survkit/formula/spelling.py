@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 
 # Also as spreadsheets show them: with a bound, a currency, grouped digits or a unit.
 QUANTITY = re.compile(
@@ -17,9 +18,10 @@ GAPS = frozenset(
 )
 
 
-def folded(label: str) -> str:
-    """Return what is left of a label without its case, its spaces and its Unicode form."""
-    return "".join(unicodedata.normalize("NFKC", label).casefold().split())
+def folded(labels: Iterable[str]) -> list[str]:
+    """Return what is left of each label without its case, its spaces and its Unicode form."""
+    lowered = map(str.casefold, map(partial(unicodedata.normalize, "NFKC"), labels))
+    return list(map("".join, map(str.split, lowered)))
 
 
 def is_gap(label: str) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -24,11 +26,9 @@ def cross(factors: Sequence[Categories], separator: str = ", ") -> Categories:
         codes, found = pd.factorize(
             np.where(crossed.missing() | factor.missing(), np.nan, pairs), sort=True
         )
-        labels = (
-            crossed.levels[pair // width] + separator + factor.levels[pair % width]
-            for pair in found.astype(int).tolist()
-        )
-        crossed = Categories(codes, tuple(labels))
+        slow, fast = np.divmod(found.astype(int), width)
+        labels = np.array(crossed.levels, dtype=object)[slow] + separator
+        crossed = Categories(codes, tuple(labels + np.array(factor.levels, dtype=object)[fast]))
     return Categories(crossed.codes, crossed.levels)
 
 
@@ -38,7 +38,8 @@ def widths_of(factors: Sequence[Categories]) -> list[int]:
 
 
 def named(factor: Categories, name: str, width: int) -> Categories:
-    return replace(factor, levels=tuple(f"{name}={level.ljust(width)}" for level in factor.levels))
+    padded = map(str.ljust, factor.levels, repeat(width))
+    return replace(factor, levels=tuple(map(add, repeat(f"{name}="), padded)))
 
 
 def evaluate_strata(call: Call, scope: Scope) -> Categories:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress, count, repeat
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from survkit.arrays import Bools, Floats, Ints
 from survkit.errors import SurvkitError, listing
 from survkit.formula.contrasts import TREATMENT, Contrast
-from survkit.formula.labels import EXACT_INTEGERS, collation_key, level_label
+from survkit.formula.labels import EXACT_INTEGERS, collation_key, level_labels
 from survkit.formula.spelling import count_dates
 from survkit.formula.syntax import Node
 
@@ -108,8 +109,8 @@ class Categories(Factor):
 
     def with_levels(self, levels: Iterable[str]) -> Self:
         """Recode by label. Rows of any other level become missing."""
-        codes = {level: code for code, level in enumerate(levels)}
-        recoded = self.spread((codes.get(level, -1) for level in self.levels), -1)
+        codes = dict(zip(levels, count()))
+        recoded = self.spread(map(codes.get, self.levels, repeat(-1)), -1)
         return replace(self, codes=recoded, levels=tuple(codes))
 
     def without_empty_levels(self) -> Self:
@@ -119,7 +120,7 @@ class Categories(Factor):
     def found(self, present: Bools | None = None) -> list[str]:
         """List the levels that some row has."""
         flags = self.present() if present is None else present
-        return [self.levels[code] for code in np.flatnonzero(flags).tolist()]
+        return list(compress(self.levels, flags.tolist()))
 
 
 Value: TypeAlias = Numbers | Categories
@@ -184,7 +185,7 @@ def as_labels(value: Value, node: Node) -> Categories:
     if isinstance(value, Dates):
         moments = np.round(distinct * 86_400).astype("datetime64[s]")
         return labelled(codes, [str(moment).removesuffix("T00:00:00") for moment in moments])
-    return labelled(codes, [level_label(number) for number in distinct.tolist()])
+    return labelled(codes, level_labels(distinct))
 
 
 def as_factor(value: Value, node: Node) -> Categories:

@@ -29,7 +29,9 @@ class Point:
     @property
     def finite(self) -> bool:
         """Whether the point can be used."""
-        return math.isfinite(self.loglik + self.score.sum() + self.information.sum())
+        return math.isfinite(
+            self.loglik + sum(self.score.tolist()) + np.add.reduce(self.information, None)
+        )
 
 
 class Chart:
@@ -100,7 +102,7 @@ def inverse_root(information: Floats) -> Floats:
     if not information.size:
         return information
     upper, failed = lapack.dpotrf(information)
-    if not failed and min((upper.diagonal() ** 2 / information.diagonal()).tolist()) > 1e-8:
+    if not failed and min((np.square(upper.diagonal()) / information.diagonal()).tolist()) > 1e-8:
         return np.asarray(lapack.dtrtri(upper)[0])  # the usual case, and far quicker
     scale = np.sqrt(abs(np.diag(information)))
     scale[scale == 0] = 1.0
@@ -112,7 +114,7 @@ def inverse_root(information: Floats) -> Floats:
 def ascent(information: Floats, score: Floats) -> Floats:
     """Return Newton's step, turned uphill along any direction where the likelihood is convex."""
     root = inverse_root(information)
-    step: Floats = root @ (score @ root)
+    step: Floats = root.dot(score.dot(root))
     return step
 
 
@@ -149,7 +151,7 @@ def _climb(
     point, previous, slow_steps = start, np.inf, 0
     for iteration in range(iter_max + 1):
         step = chart.direction(point)
-        decrement = abs(float(point.score @ step))
+        decrement = abs(float(point.score.dot(step)))
         if decrement <= SETTLED * size:
             if iter_max:  # the last step is too small to need checking, and doubles the digits
                 point = _finish(evaluate, point, chart.move(point.theta, step))
@@ -172,10 +174,9 @@ def _climb(
 
 def _finish(evaluate: Callable[[Floats], Point], point: Point, theta: Floats) -> Point:
     # Just off a curved ridge, the leftover score passes for curvature along it. So look again.
-    inflation = (
-        np.square(inverse_root(point.information)).sum(axis=1) * point.information.diagonal()
-    )
-    if (inflation < 1e4).all():
+    root = inverse_root(point.information)
+    inflation = root.dot(root.T).diagonal() * point.information.diagonal()
+    if max(inflation.tolist(), default=0) < 1e4:
         return Point(theta, point.loglik, point.score, point.information)
     last = evaluate(theta)
     return last if last.finite and last.loglik > point.loglik - 1e-9 else point

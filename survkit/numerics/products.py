@@ -7,18 +7,15 @@ from survkit.numerics.threads import map_rows, sum_rows
 
 
 def gram(x: Floats, weights: Floats) -> Floats:
-    """Return X' diag(weights) X for one block."""
+    """Return X' diag(weights) X for one block. No weight is negative, except by rounding."""
     # BLAS halves the work for a matrix times itself, which repays the square roots.
     scaled = x * np.sqrt(abs(weights))[:, None]
-    product: Floats = scaled.T @ scaled
-    if len(negative := (weights < 0).nonzero()[0]):
-        scaled = scaled.take(negative, axis=0)
-        product -= 2 * (scaled.T @ scaled)
+    product: Floats = scaled.T.dot(scaled)
     return product
 
 
 def cross_product(x: Floats, weights: Floats) -> Floats:
-    """Return X' diag(weights) X."""
+    """Return the `gram` of any number of rows."""
     return sum_rows(lambda rows: gram(x[rows], weights[rows]), x.shape)
 
 

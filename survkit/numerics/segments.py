@@ -7,8 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from survkit.arrays import Bools, Floats, Ints
+from survkit.numerics.threads import row_blocks
 
-_FEW = 32
+_FEW, _WIDE, _CACHED_CELLS = 32, 500, 30_000
 
 
 @dataclass(frozen=True)
@@ -63,31 +64,65 @@ class Segments:
 
     def accumulate(self, ufunc: np.ufunc, values: Floats, reverse: bool = False) -> Floats:
         """Accumulate each segment by itself, so that none inherits another's rounding error."""
-        result, step = np.empty_like(values, dtype=float), -1 if reverse else 1
+        if len(self.bounds) > _FEW:
+            return self._by_tables(ufunc, values.T, reverse).T
+        values, step = values.T, -1 if reverse else 1
+        result = np.empty_like(values, dtype=float)
         if len(self.bounds) == 2:
-            ufunc.accumulate(values[..., ::step], axis=-1, out=result[..., ::step])
-            return result
-        if len(self) <= _FEW:
-            for start, stop in pairwise(self.bounds.tolist()):
-                part, out = values[..., start:stop], result[..., start:stop]
-                ufunc.accumulate(part[..., ::step], axis=-1, out=out[..., ::step])
-            return result
-        for first, last, offsets, real in self._tables:
-            positions = (last - offsets if reverse else first + offsets) * real
-            running = ufunc.accumulate(values[..., positions], axis=-1)
-            result[..., positions[real]] = running[..., real]
-        return result
+            _run_down(ufunc, values[::step], result[::step])
+            return result.T
+        for start, stop in pairwise(self.bounds.tolist()):
+            _run_down(ufunc, values[start:stop][::step], result[start:stop][::step])
+        return result.T
+
+    def _by_tables(self, ufunc: np.ufunc, values: Floats, reverse: bool) -> Floats:
+        if reverse not in self._layouts:
+            self._layouts[reverse] = self._tables(reverse)
+        positions, shapes, back = self._layouts[reverse]
+        cells, start = values.take(positions, axis=0).astype(float, copy=False), 0
+        for length, count in shapes:
+            table = cells[start : start + length * count].reshape(length, count * cells[:1].size)
+            _run_down(ufunc, table, table)
+            start += length * count
+        return cells.take(back, axis=0)
 
     @cached_property
-    def _tables(self) -> list[tuple[Ints, Ints, Ints, Bools]]:
-        """Segments of similar length as the rows of one table, padded at the end."""
-        sizes, tables = np.diff(self.bounds), []
-        classes = np.ceil(2 * np.log2(sizes))
-        for size_class in np.unique(classes):
-            chosen = np.flatnonzero(classes == size_class)[:, None]
-            offsets = np.arange(sizes[chosen].max())
-            tables.append((self.first[chosen], self.last[chosen], offsets, offsets < sizes[chosen]))
-        return tables
+    def _layouts(self) -> dict[bool, tuple[Ints, list[tuple[int, int]], Ints]]:
+        return {}
+
+    def _tables(self, reverse: bool) -> tuple[Ints, list[tuple[int, int]], Ints]:
+        """Set segments of similar length side by side, as the columns of one padded table.
+
+        Return the position in each cell, each table's shape, and the cell of each position.
+        """
+        sizes, tables, shapes = np.diff(self.bounds), [], []
+        classes = np.ceil(3 * np.log2(sizes)).astype(np.intp)
+        for size_class in np.flatnonzero(np.bincount(classes)):
+            chosen = np.flatnonzero(classes == size_class)
+            offsets = np.arange(sizes[chosen].max())[:, None]
+            table = self.last[chosen] - offsets if reverse else self.first[chosen] + offsets
+            tables.append(np.where(offsets < sizes[chosen], table, -1).ravel())
+            shapes.append(table.shape)
+        positions, back = np.concatenate(tables), np.empty(self.bounds[-1] + 1, dtype=np.intp)
+        back[positions] = np.arange(len(positions))
+        return positions, shapes, back[:-1]
+
+
+def _run_down(ufunc: np.ufunc, values: Floats, out: Floats) -> None:
+    """Accumulate along the first axis. NumPy goes a column at a time, which needs the cache."""
+    if values.size <= _CACHED_CELLS or abs(values.strides[0]) == values.itemsize:
+        ufunc.accumulate(values, out=out)
+        return
+    width = values[0].size
+    if width >= _WIDE:
+        out[0] = values[0]
+        for row in range(1, len(values)):
+            ufunc(out[row - 1], values[row], out=out[row])
+        return
+    for rows in row_blocks(len(values), _CACHED_CELLS // width):
+        ufunc.accumulate(values[rows], out=out[rows])
+        if rows.start:
+            ufunc(out[rows], out[rows.start - 1], out=out[rows])
 
 
 def spread_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:

@@ -3,11 +3,15 @@
 BLAS's own threads wait for each other at every small product, which is slow, and on a busy
 machine ten times slower. So it is held to one thread, and whole blocks run side by side.
 Results come back in order, so sums of them do not depend on the number of threads.
+
+Within a block, write `dot` for a product whose result is small: `@` then keeps the GIL.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,29 +24,58 @@ Result = TypeVar("Result")
 
 _FEWEST_ROWS, _MOST_THREADS = 50_000, 8
 _BLOCK_CELLS, _SHORTEST_BLOCK = 200_000, 2000
-_IN_USE = threading.Lock()
+_IN_USE, _borrowed = threading.Lock(), threading.local()
+
+
+@contextmanager
+def borrowed_threads(rows: int) -> Iterator[None]:
+    """Take BLAS's threads for the `map_blocks` within, in a job on so many `rows`.
+
+    A small job gets none, and nor does one that starts while another is running. Wrap a whole
+    search in this, since after each use BLAS's threads spin for a while and slow the blocks.
+    """
+    if rows < _FEWEST_ROWS or not _IN_USE.acquire(blocking=False):
+        yield
+        return
+    try:
+        threads = max((library["num_threads"] for library in _blas().info()), default=1)
+        with _blas().limit(limits=1), ThreadPoolExecutor(_MOST_THREADS) as pool:
+            _borrowed.helpers = [pool] * (min(threads, _MOST_THREADS) - 1)
+            yield
+    finally:
+        _borrowed.helpers = []
+        _IN_USE.release()
 
 
 def map_blocks(
     function: Callable[[Item], Result], blocks: Sequence[Item], rows: int
 ) -> list[Result]:
-    """Return `function` of each block, where the blocks hold so many `rows` in all.
-
-    A small job gets no threads, and nor does one that starts while another is running.
-    """
-    if rows < _FEWEST_ROWS or len(blocks) < 2 or not _IN_USE.acquire(blocking=False):
+    """Return `function` of each block, where the blocks hold so many `rows` in all."""
+    if rows < _FEWEST_ROWS or len(blocks) < 2:
         return [function(block) for block in blocks]
+    waiting, results = deque(enumerate(blocks)), dict[int, Result]()
 
-    def quietly(block: Item) -> Result:
-        with np.errstate(all="ignore"):  # a new thread starts with NumPy's defaults
-            return function(block)
+    def work() -> None:
+        try:
+            with np.errstate(all="ignore"):  # a new thread starts with NumPy's defaults
+                while (task := _next_of(waiting)) is not None:
+                    results[task[0]] = function(task[1])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the other threads stop too
 
+    with borrowed_threads(rows):
+        helpers = [pool.submit(work) for pool in getattr(_borrowed, "helpers", [])]
+        work()
+        for helper in helpers:
+            helper.result()
+    return [results[number] for number in range(len(blocks))]
+
+
+def _next_of(waiting: deque[Item]) -> Item | None:
     try:
-        threads = max((library["num_threads"] for library in _blas().info()), default=1)
-        with _blas().limit(limits=1), ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
-            return list(pool.map(quietly, blocks))
-    finally:
-        _IN_USE.release()
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def map_rows(function: Callable[[slice], Result], shape: Sequence[int]) -> list[Result]:
@@ -50,7 +83,7 @@ def map_rows(function: Callable[[slice], Result], shape: Sequence[int]) -> list[
     count, size = shape[0], max(_BLOCK_CELLS // (shape[1] + 1), _SHORTEST_BLOCK)
     if count <= size:
         return [function(slice(0, count))]
-    return map_blocks(function, row_blocks(count, size), count)
+    return map_blocks(function, row_blocks(count, size), count * (1 + shape[1] // 16))
 
 
 def sum_rows(function: Callable[[slice], Floats], shape: Sequence[int]) -> Floats:

@@ -53,7 +53,7 @@ def whiten(blocks: list[Floats], intercept: bool) -> Whitening:
 
     def centred_gram(block: Floats) -> Floats:
         block -= centre[:, None]
-        return block @ block.T
+        return np.asarray(np.dot(block, block.T))
 
     def rotate(number: int) -> None:
         blocks[number] = rotation.T @ blocks[number]

@@ -12,6 +12,7 @@ from survkit.errors import SurvkitError
 from survkit.families import Family
 from survkit.formula import ModelFrame
 from survkit.numerics.newton import Optimum
+from survkit.numerics.threads import borrowed_threads
 from survkit.numerics.whitening import Whitening
 from survkit.parametric.contributions import Ending, Wait
 from survkit.parametric.equations import Equation
@@ -38,7 +39,13 @@ def solve(
     iter_max: int | None = None,
 ) -> ParametricSolution:
     """Maximise the likelihood."""
-    limit = iteration_limit(iter_max, ITER_MAX)
+    with borrowed_threads(frame.n):
+        return _solve(frame, family, equations, init, iteration_limit(iter_max, ITER_MAX))
+
+
+def _solve(
+    frame: ModelFrame, family: Family, equations: Sequence[Equation], init: Any, limit: int
+) -> ParametricSolution:
     names = tuple(name for equation in equations for name in equation.names)
     likelihood, whitenings = build_likelihood(frame, family, equations)
     whitening = Whitening(

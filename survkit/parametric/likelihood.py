@@ -92,10 +92,10 @@ class Likelihood:
             self.family, jets.variables(self.predictors(block, theta), order=2)
         )
         for i, slope in rows.first.items():
-            score[parts[i]] = block.columns[i] @ block.weighted(slope)
+            score[parts[i]] = np.dot(block.columns[i], block.weighted(slope))
         for (i, j), curvature in (rows.second or {}).items():
             scaled = block.columns[j] * block.weighted(curvature)
-            hessian[parts[i], parts[j]] = block.columns[i] @ scaled.T
+            hessian[parts[i], parts[j]] = np.dot(block.columns[i], scaled.T)
         return float(block.weighted(rows.value).sum()), score, hessian
 
     def reach(self, direction: Floats) -> float:

@@ -34,15 +34,15 @@ def solution_from(
 ) -> Solution:
     """Express an optimum of the working coefficients in the original ones."""
     point, kept = optimum.point, whitening.kept
-    root = whitening.basis @ inverse_root(point.information)
+    root = whitening.basis.dot(inverse_root(point.information))
     infinite: tuple[str, ...] = ()
     if flat.size and optimum.converged:
         drift = np.linalg.norm(whitening.basis @ flat, axis=1) * whitening.spread
         infinite = tuple(np.array(names, dtype=object)[drift > 1e-4])
     return Solution(
         names=names,
-        estimate=np.where(kept, whitening.basis @ point.theta, np.nan),
-        covariance=np.where(kept & kept[:, None], root @ root.T, np.nan),
+        estimate=np.where(kept, whitening.basis.dot(point.theta), np.nan),
+        covariance=np.where(kept & kept[:, None], root.dot(root.T), np.nan),
         covariance_root=root,
         loglik=point.loglik,
         converged=optimum.converged,
