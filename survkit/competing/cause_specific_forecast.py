@@ -14,7 +14,6 @@ from scipy import special
 from survkit.arrays import Floats, Ints
 from survkit.competing.cause_specific import CauseSpecificFit
 from survkit.cox.curves import steps_at
-from survkit.cox.engine import stratum_codes
 from survkit.cox.forecast import Forecast, Steps
 from survkit.formula import Rows
 from survkit.numerics.groups import group_sums
@@ -96,14 +95,14 @@ class Paths:
 
 def forecasts_of(fit: CauseSpecificFit, rows: Rows) -> list[Forecast]:
     """Apply each cause's model to the rows."""
-    return [Forecast(part, rows, stratum_codes(rows)) for part in fit.joint_parts]
+    return [Forecast(part, rows, rows.stratum_codes) for part in fit.joint_parts]
 
 
 def _blocks(
     fit: CauseSpecificFit, rows: Rows, given: Floats | None, times: Floats, errors: bool
 ) -> Iterator[tuple[Ints, Paths, Ints]]:
     """Yield some rows at a time, with their paths and the positions of their times, or -1."""
-    every, codes = fit.parts[0].model.every_time, stratum_codes(rows)
+    every, codes = fit.parts[0].model.every_time, rows.stratum_codes
     active = np.flatnonzero(every.at_exit(fit.response.event))
     floor = every.strata.first[codes]
 

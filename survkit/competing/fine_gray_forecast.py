@@ -9,7 +9,6 @@ from survkit.arrays import Floats, Ints
 from survkit.competing.causes import independent_units
 from survkit.competing.fine_gray import FineGrayFit
 from survkit.competing.influence import Influence
-from survkit.cox.engine import stratum_codes
 from survkit.curves.risk_sets import lookup
 from survkit.formula import Rows
 from survkit.numerics.groups import group_sums
@@ -24,7 +23,7 @@ class FineGrayForecast:
 
     def slots_at(self, times: Floats) -> Ints:
         """Return the slot in force at each row's time, or -1."""
-        return self.fit.model.every_time.latest(stratum_codes(self.rows), times)
+        return self.fit.model.every_time.latest(self.rows.stratum_codes, times)
 
     def cumhaz(self, owners: Ints, slots: Ints) -> Floats:
         """Return the cumulative subdistribution hazard."""
@@ -55,7 +54,7 @@ class FineGrayForecast:
     @cached_property
     def _centred(self) -> tuple[Floats, Floats]:
         """The rows' design and risk, measured from their strata's centres."""
-        x, offset = self.fit.model.centred(self.rows, stratum_codes(self.rows))
+        x, offset = self.fit.model.centred(self.rows, self.rows.stratum_codes)
         return x, np.exp(x @ self.fit.effects + (0 if offset is None else offset))
 
     @cached_property

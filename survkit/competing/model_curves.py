@@ -15,7 +15,6 @@ from survkit.competing.fine_gray_forecast import FineGrayForecast
 from survkit.competing.states import StateCurves, state_names
 from survkit.cox import CoxFit
 from survkit.cox.curves import MOST_STEPS
-from survkit.cox.engine import stratum_codes
 from survkit.curves.fitters import curves_from
 from survkit.curves.kaplan_meier import tally
 from survkit.curves.limits import CONF_TYPES
@@ -109,7 +108,7 @@ def _layout(
     rows, labels = curve_rows(fit, newdata, at)
     if isinstance(rows, AverageRows) and at is None:
         rows = replace(rows, matrices={"main": np.tile(cox.means, (rows.n, 1))})
-    every, codes, frame = cox.model.every_time, stratum_codes(rows), fit.frame
+    every, codes, frame = cox.model.every_time, rows.stratum_codes, fit.frame
     first, end = every.strata.first[codes], every.strata.last[codes] + 1
     if start is not None:  # as for Kaplan-Meier, an event at that very time counts
         first = np.maximum(every.latest(codes, np.full(rows.n, start), "left") + 1, first)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats, Ints
-from survkit.cox.engine import stratum_codes
 from survkit.cox.fitted import CoxFit
 from survkit.cox.forecast import Forecast, Steps
 from survkit.cox.prediction_handlers import lacks_time
@@ -111,7 +110,7 @@ def cox_curves(
     **limits: Any,
 ) -> CoxCurves:
     """Join the rows' stretches (start, stop] into curves. The rows come in that order."""
-    every, codes = fit.model.every_time, stratum_codes(rows)
+    every, codes = fit.model.every_time, rows.stratum_codes
     floor = every.strata.first[codes]
     first, end = (np.maximum(every.latest(codes, times) + 1, floor) for times in span)
     if (end - first).sum() > MOST_STEPS:

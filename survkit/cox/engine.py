@@ -83,7 +83,7 @@ class CoxModel:
 
     def likelihood(self) -> Likelihood:
         """Build the likelihood. It holds a design matrix, so a fit does not keep it."""
-        columns, offset = self._columns(self.frame, stratum_codes(self.frame))
+        columns, offset = self._columns(self.frame, self.frame.stratum_codes)
         if terms := self.time_terms:
             fixed = columns.take([*terms.fixed_sources, -1], axis=1)
             return VaryingLikelihood(self.events, fixed, offset, self.frame.matrix(), terms)
@@ -107,11 +107,6 @@ class CoxModel:
 def reach(likelihood: Likelihood, change: Floats) -> float:
     """Return the most that a change in beta moves any row's linear predictor, up or down."""
     return max(map(abs, likelihood.extremes(change)))
-
-
-def stratum_codes(rows: Rows) -> Ints:
-    """Return each row's stratum, which is 0 if there are none."""
-    return np.zeros(rows.n, dtype=np.intp) if rows.strata is None else rows.strata.codes
 
 
 def solve(

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import special
 
 from survkit.arrays import Floats
-from survkit.cox.engine import stratum_codes
 from survkit.cox.fitted import CoxFit
 from survkit.cox.forecast import Forecast
 from survkit.cox.residual_handlers import changes_with_time, expected_events
@@ -46,7 +45,7 @@ def _relative(fit: CoxFit, request: Request, default: str) -> Floats:
     means = (
         group_sums(codes, frame.matrix() * weights[:, None]) / group_sums(codes, weights)[:, None]
     )
-    return np.asarray(rows.matrix() - means[stratum_codes(rows)])
+    return np.asarray(rows.matrix() - means[rows.stratum_codes])
 
 
 def _linear(name: str, default: str, **more: Any) -> Callable[[Function], Function]:
@@ -83,7 +82,7 @@ def terms(fit: CoxFit, request: Request) -> Estimate:
 
 
 def _forecast(fit: CoxFit, request: Request) -> Forecast:
-    return Forecast(fit, request.rows, stratum_codes(request.rows))
+    return Forecast(fit, request.rows, request.rows.stratum_codes)
 
 
 @register_prediction(CoxFit, "expected", response=True)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.numerics.segments import Segments
+from survkit.numerics.whole import all_whole
 
 
 def rank(values: Any) -> tuple[Any, Ints]:
@@ -24,12 +25,11 @@ def rank(values: Any) -> tuple[Any, Ints]:
         return ascending[new], codes
     # With many ties, counting or hashing beats sorting.
     low, high = values.min(), values.max()
-    if 0 <= low <= high < 2 * len(values) and np.array_equal(sample, np.rint(sample)):
-        whole = values.astype(np.intp, copy=False)
-        if whole is values or np.array_equal(whole, values):
-            seen = np.zeros(int(high) + 1, dtype=bool)
-            seen[whole] = True
-            return np.flatnonzero(seen).astype(values.dtype), (np.cumsum(seen) - 1).take(whole)
+    if 0 <= low <= high < 2 * len(values) and all_whole(values):
+        codes, seen = values.astype(np.intp), np.zeros(int(high) + 1, dtype=bool)
+        seen[codes] = True
+        (np.cumsum(seen) - 1).take(codes, out=codes, mode="clip")  # "clip" needs no buffer
+        return np.flatnonzero(seen).astype(values.dtype), codes
     codes, distinct = pd.factorize(values, sort=True)
     return distinct, codes
 

@@ -11,7 +11,6 @@ from survkit.competing.causes import cause_code
 from survkit.competing.fine_gray_forecast import mean_subdistribution
 from survkit.competing.fine_gray_handlers import require_own_cause
 from survkit.cox import CoxFit
-from survkit.cox.engine import stratum_codes
 from survkit.cox.forecast import Forecast
 from survkit.formula import Rows
 from survkit.numerics import jets
@@ -61,7 +60,7 @@ def _parametric(
 @average.register
 def _cox(fit: CoxFit, rows: Rows, shares: Floats, kind: str, time: float) -> tuple[float, Floats]:
     """The errors are those of beta, and of the baseline hazard's increments in each stratum."""
-    forecast = Forecast(fit, rows, stratum_codes(rows))
+    forecast = Forecast(fit, rows, rows.stratum_codes)
     if kind == "rmst" or fit.model.time_terms:
         lost, loadings = _step_by_step(forecast, shares, time, kind == "rmst")
         left = max((time if kind == "rmst" else 1) - lost, 0.0)

@@ -6,6 +6,7 @@ import unicodedata
 import numpy as np
 
 from survkit.arrays import Floats
+from survkit.numerics.whole import all_whole
 
 EXACT_INTEGERS = 2.0**53
 SYMBOLS = "\t\n\r _-\u2013\u2014,;:!?.'\"()[]{}@*/\\&#%`^\u00b0+\u00b1<=>|~\u2264\u2265$"
@@ -34,7 +35,7 @@ def level_label(number: float) -> str:
 
 def level_labels(numbers: Floats) -> list[str]:
     """Return each number's `level_label`. Those of identifiers, which are many, take no loop."""
-    if ((numbers == np.rint(numbers)) & (abs(numbers) <= EXACT_INTEGERS)).all():
+    if all_whole(numbers) and (abs(numbers) <= EXACT_INTEGERS).all():
         return list(map(str, numbers.astype(np.int64).tolist()))
     return list(map(level_label, numbers.tolist()))
 

@@ -60,7 +60,8 @@ def read_binary(node: Node, scope: Scope) -> Response:
 
 def ending_at(time: Floats, event: Floats, kind: str) -> Response:
     # The time, infinity or NaN for an event of 1, 0 or NaN; np.where is slow on a random pattern.
-    bound = (0.5 - event) * np.inf
+    bound = 0.5 - event
+    bound *= np.inf
     return Response(kind, time, np.maximum(time, bound, out=bound))
 
 

@@ -10,6 +10,7 @@ from survkit.arrays import Bools, Floats, Ints
 from survkit.errors import SurvkitError, name_rows, warn
 from survkit.formula.accepts import Accepts
 from survkit.formula.values import Positions
+from survkit.numerics.whole import all_whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +155,7 @@ def merge_near_ties(response: Response) -> Response:
     distinct = [
         t for name, t in arrays.items() if name != "right" or response.kind in ("left", "interval")
     ]
-    if all(not np.count_nonzero(times != np.rint(times)) for times in distinct):
+    if all(map(all_whole, distinct)):
         return response
     times = np.concatenate(distinct)
     times.sort()

@@ -102,6 +102,11 @@ class Rows:
         return len(self.used)
 
     @property
+    def stratum_codes(self) -> Ints:
+        """Each row's stratum, which is 0 if there are none."""
+        return np.zeros(self.n, dtype=np.intp) if self.strata is None else self.strata.codes
+
+    @property
     def designs(self) -> Mapping[str, Design]:
         """The columns of "main" and of each ancillary equation that the fitter accepts."""
         return self.schema.designs

@@ -22,7 +22,8 @@ from survkit.arrays import Floats
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_FEWEST_ROWS, _MOST_THREADS = 50_000, 8
+# BLAS starts to use its threads at about the first size, and blocks repay theirs at the second.
+_FEWEST_TO_BORROW, _FEWEST_ROWS, _MOST_THREADS = 5000, 50_000, 8
 _BLOCK_CELLS, _SHORTEST_BLOCK = 200_000, 2000
 _IN_USE, _borrowed = threading.Lock(), threading.local()
 
@@ -32,9 +33,10 @@ def borrowed_threads(rows: int) -> Iterator[None]:
     """Take BLAS's threads for the `map_blocks` within, in a job on so many `rows`.
 
     A small job gets none, and nor does one that starts while another is running. Wrap a whole
-    search in this, since after each use BLAS's threads spin for a while and slow the blocks.
+    search in this. NumPy and SciPy each bring a BLAS whose threads spin after use, and a search
+    that alternates between the two can take ten times as long as on one thread.
     """
-    if rows < _FEWEST_ROWS or not _IN_USE.acquire(blocking=False):
+    if rows < _FEWEST_TO_BORROW or not _IN_USE.acquire(blocking=False):
         yield
         return
     try:
@@ -78,15 +80,20 @@ def _next_of(waiting: deque[Item]) -> Item | None:
         return None
 
 
-def map_rows(function: Callable[[slice], Result], shape: Sequence[int]) -> list[Result]:
+def map_rows(function: Callable[[slice], Result], shape: tuple[int, ...]) -> list[Result]:
     """Return `function` of each block of rows of a matrix, the blocks sized for the cache."""
     count, size = shape[0], max(_BLOCK_CELLS // (shape[1] + 1), _SHORTEST_BLOCK)
     if count <= size:
         return [function(slice(0, count))]
-    return map_blocks(function, row_blocks(count, size), count * (1 + shape[1] // 16))
+    return map_blocks(function, row_blocks(count, size), narrow_rows(*shape))
 
 
-def sum_rows(function: Callable[[slice], Floats], shape: Sequence[int]) -> Floats:
+def narrow_rows(count: int, columns: int) -> int:
+    """Return how many rows of a few columns are as much work as these."""
+    return count * (1 + columns // 16)
+
+
+def sum_rows(function: Callable[[slice], Floats], shape: tuple[int, ...]) -> Floats:
     """Add up the new arrays that `function` makes of each block of rows."""
     total, *others = map_rows(function, shape)
     for other in others:

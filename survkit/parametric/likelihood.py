@@ -13,7 +13,7 @@ from survkit.families import Family
 from survkit.formula import ModelFrame
 from survkit.numerics import jets
 from survkit.numerics.newton import Point
-from survkit.numerics.threads import map_blocks
+from survkit.numerics.threads import map_blocks, narrow_rows
 from survkit.numerics.whitening import Whitening, consecutive, whiten
 from survkit.parametric.contributions import Spells, split_spells
 from survkit.parametric.equations import Equation
@@ -82,7 +82,8 @@ class Likelihood:
         return values
 
     def __call__(self, theta: Floats) -> Point:
-        results = map_blocks(partial(self._of_block, theta), self.blocks, self.n)
+        work = narrow_rows(self.n, len(theta))
+        results = map_blocks(partial(self._of_block, theta), self.blocks, work)
         loglik, score, hessian = (sum(parts[1:], parts[0]) for parts in zip(*results, strict=True))
         return Point(theta, loglik, score, -(np.triu(hessian) + np.triu(hessian, 1).T))
 

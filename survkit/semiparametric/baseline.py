@@ -1,6 +1,6 @@
 """The best baseline for given linear predictors, by Newton's method on a moving support."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from survkit.arrays import Bools, Floats
 from survkit.curves.turnbull.quadratic import newton_step
 from survkit.curves.turnbull.spans import Spans
 from survkit.numerics.newton import ROUNDING
+from survkit.numerics.threads import map_blocks, row_blocks
 from survkit.semiparametric.cells import Cells
 from survkit.semiparametric.curvature import LevelCurvature, on_face
 from survkit.semiparametric.links import Link, Terms
@@ -17,6 +18,7 @@ from survkit.semiparametric.links import Link, Terms
 TOLERANCE = 1e-14
 MOST_STEPS = 200
 _LONGEST_STEP = 8.0
+_BLOCK_ROWS = 12_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +68,16 @@ class Likelihood:
     def at(self, rises: Floats, predictor: Floats) -> Baseline:
         """Evaluate a baseline."""
         levels, (lower, upper) = self.cells.runs.cumsum(rises), self.cells.ends
-        a, b = np.append(levels, -np.inf)[lower], np.append(levels, np.inf)[upper]
-        terms = self.link.terms(a + predictor, b + predictor, b - a)
+        below, above = np.append(levels, -np.inf), np.append(levels, np.inf)
+        table = np.empty((len(fields(Terms)), len(predictor)))
+
+        def fill(rows: slice) -> None:
+            a, b, shift = below.take(lower[rows]), above.take(upper[rows]), predictor[rows]
+            part = self.link.terms(a + shift, b + shift, b - a)
+            np.stack(list(vars(part).values()), out=table[:, rows])
+
+        map_blocks(fill, row_blocks(len(predictor), _BLOCK_ROWS), len(predictor))
+        terms = Terms(*table)
         return Baseline(rises, terms, float(self.weights @ terms.loglik))
 
     def by_level(self, at_lower: Floats, at_upper: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from survkit.arrays import Bools, Floats, Ints
 from survkit.curves.turnbull.spans import Spans
 from survkit.curves.turnbull.support import Timeline, timeline_of
-from survkit.formula import Response, Rows
+from survkit.formula import Response
 from survkit.numerics.segments import Segments
 
 
@@ -66,11 +66,6 @@ class Cells:
             mass *= self.events.precise_spread(weights / self.events.precise_totals(mass))
         before, after = self.strata.cumsum(mass), self.strata.cumsum(mass, reverse=True)
         return np.log1p(before / np.roll(after, -1))[self.finite]
-
-
-def stratum_codes(rows: Rows) -> Ints:
-    """Return each row's stratum, which is 0 if there are none."""
-    return np.zeros(rows.n, dtype=np.intp) if rows.strata is None else rows.strata.codes
 
 
 def cells_of(response: Response, codes: Ints) -> Cells:

@@ -12,9 +12,9 @@ from survkit.curves.kaplan_meier import uses_jackknife
 from survkit.errors import listing
 from survkit.formula import Rows
 from survkit.numerics.groups import column_means, group_sums
+from survkit.numerics.threads import borrowed_threads
 from survkit.numerics.whitening import spans
 from survkit.results.fit import Fit, offset_of
-from survkit.semiparametric.cells import stratum_codes
 from survkit.semiparametric.engine import Maximum
 from survkit.semiparametric.forecast import Forecast, Steps
 from survkit.semiparametric.links import LINKS, Link
@@ -92,7 +92,7 @@ class IntervalCoxFit(Fit):
     def outcomes(self) -> list[Floats]:
         # `df` does not count the baselines, so comparable fits must share their strata. These
         # sums tell strata apart by their rows, whatever their labels.
-        codes, ends = stratum_codes(self.frame), (self.response.left, self.response.right)
+        codes, ends = self.frame.stratum_codes, (self.response.left, self.response.right)
         ranks = [np.unique(end, return_inverse=True)[1] + 1.0 for end in ends]
         sums = [group_sums(codes, each)[codes] for each in (np.ones(self.n), *ranks)]
         return [*super().outcomes(), *sums]
@@ -156,7 +156,7 @@ class IntervalCoxFit(Fit):
     def uncertainty(self) -> Uncertainty:
         """The differences of the profile likelihood."""
         frame = self.frame
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), borrowed_threads(frame.n):
             profile = Profile.of(frame, self.link)
             sampled = frame.sampling_weights or frame.robust
             unit = profile.likelihood.size / self.n if sampled else 1.0
@@ -200,7 +200,7 @@ class IntervalCoxFit(Fit):
 
     def forecast(self, rows: Rows) -> Forecast:
         """Return the rows' curves."""
-        codes = stratum_codes(rows)
+        codes = rows.stratum_codes
         centres = self.steps.centres[codes]
         predictor = (rows.matrix() - centres[:, :-1]) @ self.effects
         return Forecast(self.steps, self.link, codes, predictor + offset_of(rows) - centres[:, -1])

@@ -9,9 +9,11 @@ from survkit.arrays import Floats
 from survkit.formula import ModelFrame
 from survkit.numerics.groups import group_sums
 from survkit.numerics.newton import Point
+from survkit.numerics.products import gram
+from survkit.numerics.threads import sum_rows
 from survkit.results.fit import offset_of
 from survkit.semiparametric.baseline import TOLERANCE, Baseline, Likelihood, best_baseline
-from survkit.semiparametric.cells import cells_of, stratum_codes
+from survkit.semiparametric.cells import cells_of
 from survkit.semiparametric.links import Link
 
 
@@ -47,7 +49,7 @@ class Profile:
     @classmethod
     def of(cls, frame: ModelFrame, link: Link) -> Self:
         """Set up the likelihood of a frame's rows."""
-        codes, weights = stratum_codes(frame), frame.weights
+        codes, weights = frame.stratum_codes, frame.weights
         weights = np.ones(frame.n) if weights is None else weights.astype(float)
         columns = np.column_stack([frame.matrix(), np.zeros(frame.n) + offset_of(frame)])
         centres = np.zeros((codes.max() + 1, columns.shape[1]))
@@ -76,14 +78,20 @@ class Profile:
         weights, (lower, upper) = likelihood.weights, likelihood.cells.ends
         moves = self._level_moves(baseline)
         padded = np.vstack([moves, np.zeros(len(beta))])
-        below, above = padded[lower], padded[upper]
-        widening, below, above = above - below, below + x, above + x
-        # As a sum of squares this stays accurate where the baseline absorbs nearly all of it.
-        parts = (below, terms.at_lower), (above, terms.at_upper), (widening, terms.across)
-        information = np.sum([(part.T * (weights * each)) @ part for part, each in parts], axis=0)
-        score = (weights * terms.shift) @ below + (weights * terms.upper_slope) @ widening
+
+        def of_block(rows: slice) -> Floats:
+            below, above = padded.take(lower[rows], axis=0), padded.take(upper[rows], axis=0)
+            widening, below, above = above - below, below + x[rows], above + x[rows]
+            # As a sum of squares this stays accurate where the baseline absorbs nearly all of it.
+            parts = (below, terms.at_lower), (above, terms.at_upper), (widening, terms.across)
+            information = sum(gram(part, weights[rows] * each[rows]) for part, each in parts)
+            slopes = (below, terms.shift), (widening, terms.upper_slope)
+            score = sum((weights[rows] * each[rows]).dot(part) for part, each in slopes)
+            return np.vstack([score, information])
+
+        sums = sum_rows(of_block, (len(x), 4 * len(beta)))
         drift = moves - likelihood.cells.runs.previous(moves.T, 0).T
-        return Anchor(Point(beta, baseline.loglik, score, information), baseline.rises, drift)
+        return Anchor(Point(beta, baseline.loglik, sums[0], sums[1:]), baseline.rises, drift)
 
     def reach(self, direction: Floats) -> float:
         """Return the most that a change in the coefficients moves any row's predictor."""

@@ -16,6 +16,8 @@ from survkit.curves.turnbull.critical import critical_values
 from survkit.curves.turnbull.estimate import Hazards, likelihood_on
 from survkit.curves.turnbull.solver import Likelihood, maximise
 from survkit.curves.turnbull.spans import Spans
+from survkit.numerics.progress import progress
+from survkit.numerics.threads import borrowed_threads
 
 # Of more times than this, only so many are profiled, and the limits between are interpolated.
 # Fewer will do where nearly all steps are exact times, which make the limits smooth.
@@ -78,9 +80,12 @@ class Profile:
         if len(atoms) > most:  # closer together in the tails, where the limits bend most
             shares = np.sin(np.linspace(0, np.pi / 2, most)) ** 2
             chosen = np.unique(np.rint(shares * (len(atoms) - 1)).astype(int))
-        progress = np.linspace(0, 1e-9, len(atoms)) - surv[first]
-        profiled = [[self._limit(atom, lower) for atom in atoms[chosen]] for lower in (True, False)]
-        return [np.interp(progress, progress[chosen], each)[back] for each in profiled]
+        fall, profiled = np.linspace(0, 1e-9, len(atoms)) - surv[first], np.empty((2, len(chosen)))
+        with progress("limits", "times", len(chosen)) as advance:
+            for k, atom in enumerate(atoms[chosen]):
+                profiled[:, k] = self._limit(atom, True), self._limit(atom, False)
+                advance(1)
+        return [np.interp(fall, fall[chosen], each)[back] for each in profiled]
 
     @cached_property
     def _critical(self) -> Floats:
@@ -97,7 +102,7 @@ class Profile:
 
     def _limit(self, atom: int, lower: bool) -> float:
         if (atom, lower) not in self._known:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), borrowed_threads(len(self.hazards.weights)):
                 cumhaz = self._tilt(atom, lower).reach(self.hazards.loglik, self._critical[atom])
             self._known[atom, lower] = float(np.exp(-cumhaz))
         return self._known[atom, lower]
