@@ -24,6 +24,7 @@ from survkit.cox.engine import solve
 from survkit.errors import SurvkitError, public
 from survkit.formula import Accepts, Response, model_frame
 from survkit.numerics.groups import group_sums
+from survkit.numerics.searches import searching
 from survkit.results.chi_square import Test
 from survkit.results.description import announce
 from survkit.results.fit import Fit
@@ -218,7 +219,10 @@ def crr(
         replace(frame, response=only_cause(response, code)),
         response.event & (response.cause != code),
     )
-    solution, at_zero, _ = solve(model.likelihood(), frame.designs["main"].names, init, iter_max)
+    with searching(frame.n):
+        solution, at_zero, _ = solve(
+            model.likelihood(), frame.designs["main"].names, init, iter_max
+        )
     label = response.causes[code - 1]
     fit = FineGrayFit(
         frame=frame,

@@ -11,7 +11,7 @@ from survkit.cox.penalised import fit_penalised, is_penalised
 from survkit.cox.transforms import time_terms
 from survkit.errors import SurvkitError, choose, public
 from survkit.formula import Accepts, ModelFrame, model_frame
-from survkit.numerics.threads import borrowed_threads
+from survkit.numerics.searches import searching
 from survkit.results.description import announce
 
 TIES = ("efron", "breslow", "exact")
@@ -94,7 +94,8 @@ def coxph(
     options = {"ties": ties, "tt": tt, "init": deepcopy(init), "iter_max": iter_max}
     fitter = FITS_BY_RESPONSE.get(frame.response.kind, fit_cox)
     fitter = fit_penalised if is_penalised(frame) else fitter
-    fit: CoxFit = fitter(CoxModel(frame, ties, terms), coxph, options)
+    with searching(frame.n):
+        fit: CoxFit = fitter(CoxModel(frame, ties, terms), coxph, options)
     return fit
 
 
@@ -149,7 +150,8 @@ def clogit(
     shared = {"weights": weights, "subset": subset, "cluster": cluster}
     frame = model_frame(formula, data, _CLOGIT, **shared, robust=robust, env=env)
     options = {"method": method, "init": deepcopy(init), "iter_max": iter_max}
-    return fit_cox(CoxModel(frame, ties), clogit, options)
+    with searching(frame.n):
+        return fit_cox(CoxModel(frame, ties), clogit, options)
 
 
 def fit_cox(model: CoxModel, fitter: Callable[..., CoxFit], options: dict[str, Any]) -> CoxFit:
@@ -161,10 +163,9 @@ def fit_cox(model: CoxModel, fitter: Callable[..., CoxFit], options: dict[str, A
             " weights, use Efron's rule."
         )
     names = (terms.design if terms else frame.designs["main"]).names
-    with borrowed_threads(frame.n):
-        solution, at_zero, score = solve(
-            model.likelihood(), names, options["init"], options["iter_max"]
-        )
+    solution, at_zero, score = solve(
+        model.likelihood(), names, options["init"], options["iter_max"]
+    )
     fit = CoxFit(
         frame=frame,
         fitter=fitter,

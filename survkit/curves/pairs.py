@@ -1,6 +1,7 @@
 """`concordance`: how often the row with the higher risk has the earlier event."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from survkit.arrays import Floats, Ints
 from survkit.curves.risk_sets import RiskSets, rank, risk_sets
 from survkit.errors import SurvkitError, public
 from survkit.numerics.dominance import compare_ranks
+from survkit.numerics.threads import map_blocks
 from survkit.results import generics
 from survkit.results.fit import Fit, require_fit
 from survkit.results.report import Displayed, Report
@@ -85,7 +87,7 @@ def concordance(fit: Fit) -> Concordance:
         response.time, response.entry, frame.strata.codes if frame.strata and grouped else None
     )
     weights = np.ones(fit.n) if frame.weights is None else frame.weights
-    pairs = _pairs_of_each_row(sets, response.event, weights, rank(fit.risk_scores())[1])
+    pairs = _pairs_of_each_row(sets, response.event, frame.weights, rank(fit.risk_scores())[1])
     totals = (pairs @ weights / 2).tolist()
     if not sum(totals) > 0:
         raise SurvkitError("No two rows can be ordered: no event has another row outlasting it.")
@@ -98,28 +100,34 @@ def concordance(fit: Fit) -> Concordance:
     return Concordance(float(estimate), float(error), totals[0], totals[1], totals[2], fit.formula)
 
 
-def _pairs_of_each_row(sets: RiskSets, event: Floats, weights: Floats, ranks: Ints) -> Floats:
+def _pairs_of_each_row(
+    sets: RiskSets, event: Floats, weights: Floats | None, ranks: Ints
+) -> Floats:
     """Return the weight of each row's concordant, discordant and tied partners."""
     # A censored row outlasts an event at its own time.
     keys = 2 * sets.exit + ~event
-    order = np.argsort(keys, kind="stable")
+    order = np.argsort(keys)
     keys, events = keys[order], order[event[order]]
-    slots, pairs = sets.exit[events], np.zeros((3, len(keys)))
-    # Each row against the events that it outlasts.
-    starts = np.searchsorted(slots, sets.first_slots[order])
-    stops = np.searchsorted(2 * slots, keys)
-    below, equal, above = compare_ranks(ranks[events], weights[events], starts, stops, ranks[order])
-    pairs[:, order] = above, below, equal
-    # Each event against the rows that outlast it, less those that had yet to enter.
+    slots = sets.exit[events]
     ends = sets.strata.bounds[1:][sets.strata.codes[slots]]
-    starts, stops = np.searchsorted(keys, [2 * slots + 1, 2 * ends])
-    below, equal, above = compare_ranks(ranks[order], weights[order], starts, stops, ranks[events])
-    pairs[:, events] += [below, above, equal]
+    # Each row against the events that it outlasts.
+    outlasted = np.searchsorted(slots, sets.first_slots[order]), np.searchsorted(2 * slots, keys)
+    # Each event against the rows that outlast it, less those that had yet to enter.
+    searches = [
+        (events, outlasted, order),
+        (order, np.searchsorted(keys, [2 * slots + 1, 2 * ends]), events),
+    ]
     if sets.entered is not None:
-        order = np.argsort(sets.entered, kind="stable")
-        starts, stops = np.searchsorted(sets.entered[order], [slots, ends])
-        below, equal, above = compare_ranks(
-            ranks[order], weights[order], starts, stops, ranks[events]
-        )
-        pairs[:, events] -= [below, above, equal]
+        by_entry = np.argsort(sets.entered)
+        searches.append((by_entry, np.searchsorted(sets.entered[by_entry], [slots, ends]), events))
+
+    def compare(search: tuple[Ints, Any, Ints]) -> Floats:
+        items, (starts, stops), targets = search
+        theirs = None if weights is None else weights[items]
+        return compare_ranks(ranks[items], theirs, starts, stops, ranks[targets])
+
+    earlier, later, *unentered = map_blocks(compare, searches, len(keys))
+    pairs = np.empty((3, len(keys)))
+    pairs[:, order] = earlier[[2, 0, 1]]
+    pairs[:, events] += (later - sum(unentered))[[0, 2, 1]]
     return pairs

@@ -6,24 +6,31 @@ from survkit.arrays import Floats, Ints
 
 
 def compare_ranks(
-    ranks: Ints, weights: Floats, starts: Ints, stops: Ints, targets: Ints
-) -> tuple[Floats, Floats, Floats]:
+    ranks: Ints, weights: Floats | None, starts: Ints, stops: Ints, targets: Ints
+) -> Floats:
     """Return the weight of the items in `starts[k]:stops[k]` below, at and above `targets[k]`.
 
     The sequence is split stably on each bit of the ranks, from the highest (a wavelet matrix). Each
     stretch follows the half that holds its target, and counts the other if that is lower.
     """
-    running = np.concatenate([[0.0], np.cumsum(weights)])
-    total, below = running[stops] - running[starts], np.zeros(len(targets))
-    for bit in reversed(range(int(max(ranks.max(initial=0), targets.max(initial=0))).bit_length())):
-        low = (ranks >> bit) & 1 == 0
-        lows = np.concatenate([[0], np.cumsum(low)])
+    largest = int(max(ranks.max(initial=0), targets.max(initial=0)))
+    # The passes are bound by memory, so the integers are as short as will do.
+    kind = np.min_scalar_type(-2 * max(len(ranks), largest) - 2)
+    ranks, targets, ends = ranks.astype(kind), targets.astype(kind), np.array([starts, stops], kind)
+    total, below = _between(weights, ends), np.zeros(len(targets))
+    lows = np.zeros(len(ranks) + 1, dtype=kind)
+    for bit in reversed(range(largest.bit_length())):
+        low, high = ranks & (1 << bit) == 0, targets & (1 << bit) != 0
+        np.cumsum(low, out=lows[1:])
         order = np.concatenate([np.flatnonzero(low), np.flatnonzero(~low)])
-        ranks, weights = ranks[order], weights[order]
-        np.cumsum(weights, out=running[1:])
-        high, low_start, low_stop = (targets >> bit) & 1 == 1, lows[starts], lows[stops]
-        below += (running[low_stop] - running[low_start]) * high
-        starts = np.where(high, lows[-1] + starts - low_start, low_start)
-        stops = np.where(high, lows[-1] + stops - low_stop, low_stop)
-    equal = running[stops] - running[starts]
-    return below, equal, total - below - equal
+        ranks, weights = ranks.take(order), None if weights is None else weights.take(order)
+        among_low = lows.take(ends)
+        below += _between(weights, among_low) * high
+        ends = among_low + (lows[-1] + ends - 2 * among_low) * high
+    equal = _between(weights, ends)
+    return np.array([below, equal, total - below - equal])
+
+
+def _between(weights: Floats | None, ends: Ints) -> Floats:
+    first, last = ends if weights is None else np.append(0, np.cumsum(weights)).take(ends)
+    return np.asarray(last - first)

@@ -11,6 +11,7 @@ from survkit.arrays import Floats, Ints
 from survkit.numerics.threads import map_blocks, row_blocks
 
 _FEW_CELLS = 10_000  # below this, building a sparse matrix costs more than it saves
+_SHORTEST_PART = 20_000
 
 
 def group_sums(codes: Ints, values: Floats, count: int = 0) -> Floats:
@@ -62,7 +63,7 @@ class Scatter:
     def _parts(self) -> list[tuple[slice, Any]]:
         """Each part has its own sums, so there are only as many as keep those small."""
         n = len(self.codes)
-        count = next((k for k in (8, 4, 2) if n > k * max(2 * self.count, 20_000)), 1)
+        count = next((k for k in (8, 4, 2) if n > k * max(2 * self.count, _SHORTEST_PART)), 1)
         size = -(-n // count)
         starts, ones = np.arange(size + 1, dtype=np.int32), np.ones(size, dtype=bool)
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from survkit.arrays import Floats
-from survkit.numerics.progress import progress
+from survkit.numerics.searches import count_pass
 
 # Tolerances apply to the Newton decrement (twice the gain still to be had) per unit of data.
 SETTLED = 1e-15
@@ -131,24 +131,7 @@ def maximise(
 
     The search also stops, unconverged, after a step to a point of which `give_up` is true.
     """
-    with progress("fitting", "passes") as advance:
-
-        def counted(theta: Floats) -> Point:
-            advance(1)
-            return evaluate(theta)
-
-        return _climb(counted, start, size, iter_max, chart or Chart(), give_up)
-
-
-def _climb(
-    evaluate: Callable[[Floats], Point],
-    start: Point,
-    size: float,
-    iter_max: int,
-    chart: Chart,
-    give_up: Callable[[Point], bool] | None,
-) -> Optimum:
-    point, previous, slow_steps = start, np.inf, 0
+    chart, point, previous, slow_steps = chart or Chart(), start, np.inf, 0
     for iteration in range(iter_max + 1):
         step = chart.direction(point)
         decrement = abs(float(point.score.dot(step)))
@@ -192,6 +175,7 @@ def _search_line(
 ) -> Point | None:
     length = chart.first_length(step, decrement)
     for _ in range(60):
+        count_pass()
         trial = evaluate(chart.move(point.theta, length * step))
         gain, promised = trial.loglik - point.loglik, length * decrement
         if trial.finite and gain >= 1e-2 * promised - slack:

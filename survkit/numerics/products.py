@@ -19,8 +19,8 @@ def cross_product(x: Floats, weights: Floats) -> Floats:
     return sum_rows(lambda rows: gram(x[rows], weights[rows]), x.shape)
 
 
-def times(x: Floats, matrix: Floats) -> Floats:
-    """Return X times a small matrix."""
-    product = np.empty((len(x), *matrix.shape[1:]))
-    map_rows(lambda rows: np.matmul(x[rows], matrix, out=product[rows]), x.shape)
+def through(x: Floats, root: Floats) -> Floats:
+    """Return X R R'. One factor at a time, since R R' can cancel away the digits."""
+    product = np.empty((len(x), len(root)))
+    map_rows(lambda rows: np.matmul(x[rows] @ root, root.T, out=product[rows]), x.shape)
     return product

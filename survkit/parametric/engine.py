@@ -12,7 +12,7 @@ from survkit.errors import SurvkitError
 from survkit.families import Family
 from survkit.formula import ModelFrame
 from survkit.numerics.newton import Optimum
-from survkit.numerics.threads import borrowed_threads
+from survkit.numerics.searches import searching
 from survkit.numerics.whitening import Whitening
 from survkit.parametric.contributions import Ending, Wait
 from survkit.parametric.equations import Equation
@@ -39,7 +39,7 @@ def solve(
     iter_max: int | None = None,
 ) -> ParametricSolution:
     """Maximise the likelihood."""
-    with borrowed_threads(frame.n):
+    with searching(frame.n):
         return _solve(frame, family, equations, init, iteration_limit(iter_max, ITER_MAX))
 
 

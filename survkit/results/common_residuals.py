@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from survkit.arrays import Floats
+from survkit.numerics.products import through
 from survkit.results.fit import Fit
 from survkit.results.registry import has_two_ends, register_residual
 
@@ -61,7 +62,7 @@ def score(fit: Fit) -> Floats:
 @register_residual(Fit, "dfbeta", columns="coefficients", weighted=True, unless=lacks_scores)
 def dfbeta(fit: Fit) -> Floats:
     """One Newton step's estimate of how much each row moves the coefficients."""
-    return aliased_as_nan(fit, (fit.row_scores() @ fit.model_root) @ fit.model_root.T)
+    return aliased_as_nan(fit, through(fit.row_scores(), fit.model_root))
 
 
 @register_residual(Fit, "dfbetas", columns="coefficients", weighted=True, unless=lacks_scores)

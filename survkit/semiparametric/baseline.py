@@ -9,6 +9,7 @@ from survkit.arrays import Bools, Floats
 from survkit.curves.turnbull.quadratic import newton_step
 from survkit.curves.turnbull.spans import Spans
 from survkit.numerics.newton import ROUNDING
+from survkit.numerics.searches import count_pass
 from survkit.numerics.threads import map_blocks, row_blocks
 from survkit.semiparametric.cells import Cells
 from survkit.semiparametric.curvature import LevelCurvature, on_face
@@ -129,6 +130,7 @@ def best_baseline(
     if not len(start):
         return current
     for _ in range(MOST_STEPS):
+        count_pass()
         gradient = likelihood.gradient(current.terms)
         if decrement <= enough and likelihood.violation(current, gradient) <= enough:
             return current

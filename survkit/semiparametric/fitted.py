@@ -12,7 +12,7 @@ from survkit.curves.kaplan_meier import uses_jackknife
 from survkit.errors import listing
 from survkit.formula import Rows
 from survkit.numerics.groups import column_means, group_sums
-from survkit.numerics.threads import borrowed_threads
+from survkit.numerics.searches import searching
 from survkit.numerics.whitening import spans
 from survkit.results.fit import Fit, offset_of
 from survkit.semiparametric.engine import Maximum
@@ -156,7 +156,7 @@ class IntervalCoxFit(Fit):
     def uncertainty(self) -> Uncertainty:
         """The differences of the profile likelihood."""
         frame = self.frame
-        with np.errstate(all="ignore"), borrowed_threads(frame.n):
+        with np.errstate(all="ignore"), searching(frame.n):
             profile = Profile.of(frame, self.link)
             sampled = frame.sampling_weights or frame.robust
             unit = profile.likelihood.size / self.n if sampled else 1.0

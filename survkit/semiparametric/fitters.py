@@ -9,8 +9,8 @@ import numpy as np
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, choose, public, warn
 from survkit.formula import Accepts, Response, model_frame
+from survkit.numerics.searches import searching
 from survkit.numerics.segments import Segments
-from survkit.numerics.threads import borrowed_threads
 from survkit.results.description import announce
 from survkit.semiparametric.engine import solve
 from survkit.semiparametric.fitted import IntervalCoxFit
@@ -85,7 +85,7 @@ def intervalcox(
     if frame.response.entry is not None:
         raise SurvkitError(f"intervalcox() does not take entry=. {_WHY_NO_ENTRY}")
     profile = Profile.of(frame, link)
-    with borrowed_threads(frame.n):
+    with searching(frame.n):
         solution, maximum = solve(profile, frame.designs["main"].names, init, iter_max)
     fit = IntervalCoxFit(
         frame=frame,

@@ -13,7 +13,7 @@ from survkit.numerics import progress
 from survkit.numerics.threads import map_blocks
 
 
-@pytest.mark.parametrize("fitter", [sk.coxph, sk.survreg])
+@pytest.mark.parametrize("fitter", [sk.coxph, sk.survreg, sk.intervalcox])
 def test_results_do_not_depend_on_the_number_of_threads(fitter):
     rng, n = np.random.default_rng(0), 120_000
     data = pd.DataFrame(rng.normal(size=(n, 3)), columns=[*"xyz"])
@@ -54,3 +54,20 @@ def test_progress_shows_only_for_a_long_fit_that_someone_watches(
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     sk.coxph("Surv(time, status) ~ age", lung)
     assert ("fitting" in capsys.readouterr().err) == shown
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda lung: sk.coxph("Surv(time, status) ~ age + frailty(ph.ecog)", lung),
+        lambda lung: sk.intervalreg("Surv(time, status) ~ age", lung, dist="ggamma"),
+        lambda lung: sk.intervalcox('Surv(time, time + 90, type="interval") ~ age', lung),
+        lambda lung: sk.survfit('Surv(time, time + 90, type="interval") ~ sex', lung),
+        lambda lung: sk.crr("Surv(time, status * sex, censored=1) ~ age", lung, cause=2),
+    ],
+)
+def test_a_fit_of_many_climbs_has_one_bar(job, lung, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    job(lung)
+    assert capsys.readouterr().err.count("fitting: 1 passes") == 1

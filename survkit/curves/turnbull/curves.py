@@ -12,6 +12,7 @@ from survkit.curves.turnbull.estimate import Hazards, Npmle, fit_hazards
 from survkit.curves.turnbull.limits import Profile
 from survkit.errors import SurvkitError, listing, warn
 from survkit.formula import ModelFrame
+from survkit.numerics.searches import searching
 
 # The estimate can miss a level such as 1/2 by this much where it truly lies on it.
 LEVEL_TOLERANCE = 1e-9
@@ -72,7 +73,8 @@ class TurnbullCurves(Curves):
         return self._stacked([self._rows(k, None, limits) for k in range(len(self.labels))])
 
     def quantiles(self, p: Floats) -> pd.DataFrame:
-        return self._stacked([self._quantiles(k, p) for k in range(len(self.labels))])
+        with searching(self.frame.n):
+            return self._stacked([self._quantiles(k, p) for k in range(len(self.labels))])
 
     def areas(self, tau: float) -> Areas:
         """Return the areas under the steps: the largest that any maximum of the likelihood has.
@@ -213,14 +215,15 @@ def turnbull_curves(
     response = frame.response
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     columns = response.entry, frame.weights
-    fits = [
-        fit_hazards(
-            response.left[rows],
-            response.right[rows],
-            *(None if column is None else column[rows] for column in columns),
-        )
-        for rows in groups
-    ]
+    with searching(frame.n):
+        fits = [
+            fit_hazards(
+                response.left[rows],
+                response.right[rows],
+                *(None if column is None else column[rows] for column in columns),
+            )
+            for rows in groups
+        ]
     earliest = min(fit.timeline.times[0] for fit in fits)
     # An open left end starts at 0, unless the data put a time before that.
     signed = earliest < 0 or ((response.left < 0) & (response.right == 0)).any()

@@ -9,7 +9,7 @@ from survkit.curves.turnbull.solver import Likelihood, Maximum, maximise
 from survkit.curves.turnbull.spans import Spans
 from survkit.curves.turnbull.support import Timeline, timeline_of
 from survkit.errors import SurvkitError, warn
-from survkit.numerics.threads import borrowed_threads
+from survkit.numerics.searches import searching
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,7 @@ def fit_hazards(
     atoms = np.zeros(timeline.size, dtype=bool)
     atoms[cells.start] = True
     likelihood = likelihood_on(timeline, weights, atoms)
-    with np.errstate(all="ignore"), borrowed_threads(len(left)):
+    with np.errstate(all="ignore"), searching(len(left)):
         maximum = maximise(likelihood)
         loglik = likelihood.value(maximum.hazard)
     if not maximum.converged:

@@ -7,6 +7,7 @@ import numpy as np
 from survkit.arrays import Bools, Floats
 from survkit.curves.turnbull.quadratic import Curvature, newton_step
 from survkit.curves.turnbull.spans import Spans
+from survkit.numerics.searches import count_pass
 
 # Gaps are relative to the log likelihood. The search aims beyond what it accepts.
 AIMED_GAP = 1e-12
@@ -107,6 +108,7 @@ def _climb(likelihood: Likelihood, hazard: Floats, enough: float) -> tuple[Float
     survivors = likelihood.survivors
     divisor = np.where(survivors > 0, survivors, np.inf)
     for steps in range(MOST_STEPS + 1):
+        count_pass()
         slopes = likelihood.weights * likelihood.odds(hazard)
         pull = likelihood.events.precise_spread(slopes)
         ratio = pull / divisor
