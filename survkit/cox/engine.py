@@ -23,7 +23,7 @@ from survkit.numerics.whitening import Whitening, orthonormal_basis
 from survkit.results.solution import Solution, iteration_limit, solution_from, starting_values
 
 ITER_MAX = 100
-_ENOUGH_EVENTS = 4000
+_ENOUGH_EVENTS, _COLLINEAR = 4000, 100
 _BLOCK_ROWS = 8000  # not a power of two, at which a transposed copy keeps missing the cache
 Likelihood = PartialLikelihood | VaryingLikelihood
 
@@ -123,12 +123,16 @@ def solve(
     )
     whitening = Whitening(basis, kept, np.sqrt(abs(null.information.diagonal()) / size))
 
-    def working(theta: Floats, point: Point | None = None) -> Point:
-        point = point or likelihood(basis.dot(theta))
-        information = basis.T.dot(point.information).dot(basis)
-        return Point(theta, point.loglik, point.score.dot(basis), information)
+    start = origin = _in_basis(np.zeros(basis.shape[1]), null, basis)
+    # Sums of nearly collinear columns, such as years times groups, lose the digits that tell a
+    # level likelihood from a curved one. It is then worth a pass to decorrelate the rows.
+    inflation = basis.dot(basis.T).diagonal() * whitening.spread**2
+    if max(inflation.tolist(), default=0) > _COLLINEAR:
+        likelihood, basis = likelihood.decorrelated(basis)
 
-    start = origin = working(np.zeros(basis.shape[1]), null)
+    def working(theta: Floats) -> Point:
+        return _in_basis(theta, likelihood(basis.dot(theta)), basis)
+
     if init is not None:
         beta = starting_values(init, names, np.zeros(len(names)), len(names), kept)
         start = working(whitening.to_working(beta))
@@ -145,3 +149,8 @@ def solve(
         huge = abs(np.nan_to_num(solution.estimate)) * whitening.spread > 10
         solution = replace(solution, infinite=tuple(np.array(names, dtype=object)[huge]))
     return solution, null.loglik, float(origin.score @ origin.score) / size
+
+
+def _in_basis(theta: Floats, point: Point, basis: Floats) -> Point:
+    information = basis.T.dot(point.information).dot(basis)
+    return Point(theta, point.loglik, point.score.dot(basis), information)

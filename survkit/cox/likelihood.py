@@ -1,7 +1,7 @@
 """The partial likelihood with fixed covariates, under Efron's or Breslow's rule."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class State:
     risk: Floats
     sums: tuple[Floats, Floats]
     hazards: Hazards
+    loglik: float
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class PartialLikelihood:
     """Rows and the risk sets that they form.
 
     `columns` is row-major: the centred covariates, and then a column of ones. With that, one pass
-    sums both risks and covariates, and one product gives both score and information.
+    sums both the risks and the covariates.
     """
 
     events: Events
@@ -73,26 +74,42 @@ class PartialLikelihood:
         return self.columns[:, :-1]
 
     def __call__(self, beta: Floats) -> CoxPoint:
-        state, (observed, at_zero) = self.state(beta), self._observed
-        second = self._second_moments(state, state.hazards.increment, state.hazards.relief)
-        information = (second - state.hazards.between_times(*state.sums))[:-1, :-1]
-        loglik = float(observed.dot(beta)) + at_zero - state.hazards.log_total
-        return CoxPoint(
-            beta, loglik, observed - second[-1, :-1], information, second.diagonal()[:-1]
-        )
+        state, weighted = self.state(beta), self.events.weighted
+        exposure = self.events.exposure(state.hazards.increment, state.hazards.relief)
+
+        def of_block(rows: slice) -> Floats:
+            columns, expected = self.columns[rows], state.risk[rows] * exposure(rows)
+            sums = gram(columns, expected)
+            # The row of the ones is free to hold the score, which cancels least row by row.
+            (weighted[rows] - expected).dot(columns, out=sums[-1])
+            return sums
+
+        sums = sum_rows(of_block, self.columns.shape)
+        information = (sums - state.hazards.between_times(*state.sums))[:-1, :-1]
+        return CoxPoint(beta, state.loglik, sums[-1, :-1], information, sums.diagonal()[:-1])
 
     def state(self, beta: Floats) -> State:
-        """Return the risks and their sums."""
-        risk, weights = np.empty(len(self.columns)), self.events.weights
+        """Return the risks and what follows from them."""
+        events, risk = self.events, np.empty(len(self.columns))
+        weighted, weights = events.weighted, events.weights
 
-        def fill(rows: slice) -> None:
-            part = np.exp(self.eta(beta, rows), out=risk[rows])
+        def fill(rows: slice) -> float:
+            eta = self.eta(beta, rows)
+            part = np.exp(eta, out=risk[rows])
             if weights is not None:
                 part *= weights[rows]
+            return float(weighted[rows].dot(eta))
 
-        map_rows(fill, self.columns.shape)
-        of_risk_set, of_events = sums = self.events.totals(risk, self.columns)
-        return State(risk, sums, self.events.ties.hazards(of_risk_set[:, -1], of_events[:, -1]))
+        of_events = sum(map_rows(fill, self.columns.shape))
+        sums = events.totals(risk, self.columns)
+        hazards = events.ties.hazards(sums[0][:, -1], sums[1][:, -1])
+        return State(risk, sums, hazards, of_events - hazards.log_total)
+
+    def decorrelated(self, basis: Floats) -> tuple[Self, Floats]:
+        """Return the likelihood of the covariates times `basis`, and what is left of the basis."""
+        columns = np.ones((len(self.columns), basis.shape[1] + 1))
+        map_rows(lambda rows: np.matmul(self.x[rows], basis, out=columns[rows, :-1]), columns.shape)
+        return replace(self, columns=columns), np.eye(basis.shape[1])
 
     def eta(self, beta: Floats, rows: slice = slice(None)) -> Floats:
         """Return the rows' linear predictor."""
@@ -160,26 +177,11 @@ class PartialLikelihood:
         if (g < 0).any():  # the products take square roots of their weights
             above, below = (self._information_weighted(state, x.clip(min=0)) for x in (g, -g))
             return np.asarray(above - below)
-        hazards = state.hazards
-        second = self._second_moments(
-            state, g * hazards.increment, g[hazards.tied] * hazards.relief
-        )
+        hazards, columns = state.hazards, self.columns
+        parts = g * hazards.increment, g[hazards.tied] * hazards.relief, hazards.increment
+        exposure = self.events.exposure(*parts)
+        second = sum_rows(lambda r: gram(columns[r], state.risk[r] * exposure(r)), columns.shape)
         return np.asarray(second - hazards.between_times(*state.sums, g))
-
-    @cached_property
-    def _observed(self) -> tuple[Floats, float]:
-        """The events' weighted sums of the covariates and of the offset."""
-        weighted, offset = self.events.weighted, self.offset
-        sums = sum_rows(lambda rows: weighted[rows].dot(self.columns[rows]), self.columns.shape)
-        return sums[:-1], 0.0 if offset is None else float((weighted * offset).sum())
-
-    def _second_moments(self, state: State, increments: Floats, relief: Floats) -> Floats:
-        """Sum the outer products of the rows, each as often as it is expected to have the event."""
-        exposure = self.events.exposure(increments, relief, state.hazards.increment)
-        return sum_rows(
-            lambda rows: gram(self.columns[rows], state.risk[rows] * exposure(rows)),
-            self.columns.shape,
-        )
 
     def _means(self, state: State) -> Floats:
         return state.hazards.means(*state.sums, self.events.ties.event_weight)

@@ -6,8 +6,9 @@ varying columns come first, then the fixed ones, and last a column of ones.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -74,6 +75,15 @@ class VaryingLikelihood:
                 moves += fixed[tile.rows]
                 least, most = min(least, float(moves.min())), max(most, float(moves.max()))
         return least, most
+
+    def decorrelated(self, basis: Floats) -> tuple[Self, Floats]:
+        """Move the fixed columns' part of `basis` into those columns, and return what is left."""
+        axes, mixing = np.linalg.qr(basis[self.terms.fixed].T)
+        fixed, rest = np.zeros_like(self.fixed), basis.copy()
+        fixed[:, : len(mixing)], fixed[:, -1] = self.fixed[:, :-1] @ mixing.T, 1
+        rest[self.terms.fixed] = 0
+        rest[self.terms.fixed[: len(mixing)]] = axes.T
+        return replace(self, fixed=fixed), rest
 
     def baseline(self, beta: Floats) -> Baseline:
         """Return the baseline hazard."""

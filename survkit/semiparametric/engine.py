@@ -40,26 +40,21 @@ class _Search:
     """The profile likelihood in working coefficients. Each baseline starts from the best so far."""
 
     def __init__(self, profile: Profile, null: Anchor, basis: Floats) -> None:
-        self.profile, self.best, self.basis = profile, null, basis
+        # Sums of nearly collinear columns would lose the digits that show a level likelihood.
+        self.profile = replace(profile, x=np.asfortranarray(profile.x @ basis))
+        point = null.point
+        slopes = point.score @ basis, basis.T @ point.information @ basis
+        origin = Point(np.zeros(basis.shape[1]), point.loglik, *slopes)
+        self.best = Anchor(origin, null.rises, null.drift @ basis)
 
     def __call__(self, theta: Floats) -> Point:
-        anchor = self.anchor(self.basis @ theta)
-        if anchor is None:
-            return Point(theta, -np.inf, 0 * theta, np.eye(len(theta)))
-        return self.working(theta, anchor.point)
-
-    def anchor(self, beta: Floats) -> Anchor | None:
-        baseline = self.profile.baseline(beta, self.best)
+        baseline = self.profile.baseline(theta, self.best)
         if baseline is None:
-            return None
-        anchor = self.profile.anchor(beta, baseline)
+            return Point(theta, -np.inf, 0 * theta, np.eye(len(theta)))
+        anchor = self.profile.anchor(theta, baseline)
         if anchor.point.finite and anchor.point.loglik >= self.best.point.loglik:
             self.best = anchor
-        return anchor
-
-    def working(self, theta: Floats, point: Point) -> Point:
-        basis = self.basis
-        return Point(theta, point.loglik, point.score @ basis, basis.T @ point.information @ basis)
+        return anchor.point
 
 
 def solve(
@@ -70,7 +65,7 @@ def solve(
     null, whitening = _null_model(profile)
     basis, kept = whitening.basis, whitening.kept
     search = _Search(profile, null, basis)
-    start = search.working(np.zeros(kept.sum()), null.point)
+    start = search.best.point
     if init is not None:
         beta = starting_values(init, names, np.zeros(len(names)), len(names), kept)
         start = search(whitening.to_working(beta))
@@ -79,10 +74,10 @@ def solve(
                 "The likelihood could not be evaluated at init=. Give a nearer start, or none."
             )
     optimum = maximise(search, start, size=size, iter_max=limit)
-    final = profile.baseline(basis @ optimum.point.theta, search.best)
+    final = search.profile.baseline(optimum.point.theta, search.best)
     if final is None:
         raise _no_baseline()
-    flat = _flat_directions(optimum, profile, basis)
+    flat = _flat_directions(optimum, search.profile)
     solution = replace(solution_from(optimum, whitening, names, flat), loglik=final.loglik)
     if not solution.infinite:
         flat = flat[:, :0]
@@ -93,13 +88,13 @@ def solve(
     return solution, Maximum(final.rises, basis @ bounded, flat_root, null.point.loglik)
 
 
-def _flat_directions(optimum: Optimum, profile: Profile, basis: Floats) -> Floats:
+def _flat_directions(optimum: Optimum, profile: Profile) -> Floats:
     """Return the working directions along which the likelihood has no finite maximum."""
     # As a hazard H grows, the gain left is exp(-H) but the curvature H^2 times that. So a search
     # towards infinity can settle while the curvature is larger than in other models.
     margin, point = 10 if optimum.ending == "settled" else 1, optimum.point
     units = np.ones(len(point.theta))
-    flat = optimum.flat_directions(units, lambda d: margin * profile.reach(basis @ d))
+    flat = optimum.flat_directions(units, lambda d: margin * profile.reach(d))
     # One wild value, such as 999999, also makes the curvature look small. But the other rows still
     # hold the estimate away from 0, whereas an infinite one has a Wald statistic of nothing.
     wald = (point.theta @ flat) ** 2 * np.diag(flat.T @ point.information @ flat)

@@ -43,6 +43,42 @@ def test_a_rare_covariate_in_the_first_death_does_not_overshoot(n, more):
     assert_allclose(fit.coef["x"], sk.coxph(RIGHT + "x" + more, data[1:]).coef["x"], atol=1e-5)
 
 
+def by_year(seed):
+    """A small cohort in which a rare group often has no event, or only the first."""
+    rng = np.random.default_rng(seed)
+    n = rng.choice([20, 40, 100])
+    since = np.round(64 * rng.normal(size=n)) / 64
+    group, event = rng.choice([*"abc"], n, p=[0.55, 0.35, 0.1]), rng.random(n) < 0.4
+    time = np.ceil(20 * rng.exponential(np.exp(-since)))
+    data = pd.DataFrame({"since": since, "year": 2000 + since, "g": group, "status": event})
+    right = np.where(event, time + 4, np.inf)
+    return data.assign(time=time, right=right, z=rng.normal(size=n), k=np.arange(n) % 5)
+
+
+@pytest.mark.filterwarnings("ignore::survkit.SurvkitWarning")
+@pytest.mark.parametrize(
+    ("fitter", "formula", "options"),
+    [
+        (sk.coxph, RIGHT + "{} * g", {}),
+        (sk.coxph, RIGHT + "{} * g + tt(z)", {"tt": "x * log(t)"}),
+        (sk.coxph, RIGHT + "{} * g + ridge(z, theta=1)", {}),
+        (sk.coxph, RIGHT + "{} * g + frailty(k, theta=0.3)", {}),
+        (sk.intervalcox, 'Surv(time, right, type="interval") ~ {} * g', {}),
+    ],
+)
+@pytest.mark.parametrize("seed", [0, 1, 42, 135, 137, 281])
+def test_calendar_years_in_an_interaction_hide_no_infinite_estimate(fitter, formula, options, seed):
+    raw, centred = (fitter(formula.format(x), by_year(seed), **options) for x in ("year", "since"))
+    assert bool(raw.infinite) == bool(centred.infinite)
+    assert_allclose(raw.loglik, centred.loglik, rtol=1e-8)
+
+
+def test_calendar_years_in_an_interaction_cost_no_digits():
+    data = pd.concat(map(by_year, range(20)))
+    raw, centred = (sk.coxph(RIGHT + x + " * g", data) for x in ("year", "since"))
+    assert_allclose(raw.se.iloc[[0, 3, 4]], centred.se.iloc[[0, 3, 4]], rtol=1e-11)
+
+
 def test_a_wide_design_has_the_information_of_the_definition():
     x = np.random.default_rng(0).normal(size=(60, 20))
     data = pd.DataFrame(x).add_prefix("x").assign(time=np.arange(1, 61), status=1)

@@ -133,7 +133,7 @@ def test_a_fraction_in_the_last_block_is_seen():
 )
 def test_no_python_loop_runs_per_row_stratum_or_cluster(job):
     data, lines, previous = cohort(200_000, 200_000), [], sys.gettrace()
-    job(data.head(2000))  # what is imported on first use is not counted
+    job(data)  # what is imported on first use is not counted
 
     def count(frame, event, _):
         lines.append(event)

@@ -223,7 +223,7 @@ class FrailtyFit(PenalisedFit):
         if not (prior := prior_of(self.frailty.distribution, self.theta)):
             return super().explained_trend(cross, by_time)
         groups = GroupInformation(self.model.likelihood(), self.effects, self.clusters[0])
-        block = FrailtyBlock(groups, np.eye(len(self.names)), prior.penalty(self.model.w)[2])
+        block = FrailtyBlock(groups, prior.penalty(self.model.w)[2])
         with_groups = groups.cross(by_time)
         rest = super().explained_trend(cross - with_groups.T @ block.pull, by_time)
         return np.asarray(rest + with_groups.T @ block.solve(with_groups))

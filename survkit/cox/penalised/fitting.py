@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,7 @@ def fit_penalised(
     if not limit and (frailty or any(each.penalty.strength is None for each in terms)):
         raise SurvkitError("iter_max=0 needs theta= in every penalised term, and no frailty().")
     roots = [each.penalty.root @ whitening.basis[each.term.columns] for each in terms]
+    likelihood = likelihood.decorrelated(whitening.basis)[0]
     objective, beta = Objective(likelihood, whitening.basis, roots, codes, limit), null.theta
     if options["init"] is not None:
         beta = starting_values(options["init"], names, beta, len(names), whitening.kept)
@@ -130,9 +132,7 @@ def _solution(
     point, count = point_of(settled.optimum), whitening.kept.sum()
     profile = Point(point.beta, point.unpenalised, point.score[:count], point.profiled)
     optimum = replace(settled.optimum, point=profile)
-    flat = optimum.flat_directions(
-        np.ones(count), lambda direction: reach(objective.likelihood, whitening.basis @ direction)
-    )
+    flat = optimum.flat_directions(np.ones(count), partial(reach, objective.likelihood))
     return solution_from(optimum, whitening, names, flat)
 
 

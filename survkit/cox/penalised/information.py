@@ -70,12 +70,10 @@ class GroupInformation:
 class FrailtyBlock:
     """The frailties' part of the penalised information [[A, B'], [B, C]].
 
-    The coefficients are those of the design times `basis`, and `prior` is the diagonal that the
-    frailty's distribution adds to C.
+    `prior` is the diagonal that the frailty's distribution adds to C.
     """
 
     groups: GroupInformation
-    basis: Floats
     prior: Floats
 
     def solve(self, right: Floats) -> Floats:
@@ -85,7 +83,7 @@ class FrailtyBlock:
     @cached_property
     def cross(self) -> Floats:
         """B."""
-        return self.groups.cross() @ self.basis
+        return self.groups.cross()
 
     @cached_property
     def pull(self) -> Floats:

@@ -58,7 +58,7 @@ def shifted(likelihood: PartialLikelihood, by_row: Floats) -> PartialLikelihood:
 
 @dataclass(frozen=True)
 class Objective:
-    """A likelihood whose coefficients are `basis` times working ones.
+    """A likelihood of working coefficients; `basis` times them gives the original ones.
 
     Attributes
     ----------
@@ -100,19 +100,19 @@ class Objective:
 
     def _rise(self, step: Floats) -> float:
         working, w = np.split(step, [self.basis.shape[1]])
-        return self.likelihood.extremes(self.basis @ working)[1] + float(w.max(initial=0))
+        return self.likelihood.extremes(working)[1] + float(w.max(initial=0))
 
     def _at(self, root: Floats, prior: Distribution | None, theta: Floats) -> PenalisedPoint:
-        basis, codes, likelihood = self.basis, self.codes, self.likelihood
-        working, w = np.split(theta, [basis.shape[1]])
+        codes, likelihood = self.codes, self.likelihood
+        working, w = np.split(theta, [self.basis.shape[1]])
         if prior:
             likelihood = shifted(likelihood, w[codes])
-        plain, rough, block = likelihood(basis @ working), root @ working, None
-        loglik, score = plain.loglik - float(rough @ rough) / 2, plain.score @ basis - rough @ root
-        information = basis.T @ plain.information @ basis + root.T @ root
+        plain, rough, block = likelihood(working), root @ working, None
+        loglik, score = plain.loglik - float(rough @ rough) / 2, plain.score - rough @ root
+        information = plain.information + root.T @ root
         if prior and codes is not None:
             penalty, slope, curvature = prior.penalty(w)
-            block = FrailtyBlock(GroupInformation(likelihood, plain.theta, codes), basis, curvature)
+            block = FrailtyBlock(GroupInformation(likelihood, plain.theta, codes), curvature)
             score = np.append(score, self.deaths - block.groups.expected - slope)
             loglik -= penalty
         return PenalisedPoint(theta, loglik, score, information, plain.loglik, block)
