@@ -18,7 +18,7 @@ def growth(names):
     print("| job | rows | seconds | MB | time grew | memory grew |\n" + "|---" * 6 + "|")
     for name in names:
         (make, n), job = DATA[name], survkit()[name]
-        small, large = (measure(job, make(rows), memory=True) for rows in (n, 10 * n))
+        small, large = (measure(job, make(rows), True, patience=30) for rows in (n, 10 * n))
         grew = f"{large[0] / small[0]:.1f} | {large[2] / small[2]:.1f}"
         print(f"| {name} | {10 * n:,} | {large[0]:.2g} | {large[2]:,.0f} | {grew} |", flush=True)
 

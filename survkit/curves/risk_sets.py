@@ -1,7 +1,7 @@
 """Who is at risk when: the index behind every curve, rank test and Cox model."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -9,11 +9,17 @@ import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.numerics.segments import Segments
+from survkit.numerics.threads import map_blocks, row_blocks
 from survkit.numerics.whole import all_whole
 
+_BLOCK_ROWS = 1 << 16
 
-def rank(values: Any) -> tuple[Any, Ints]:
-    """Return the distinct values in order, and each value's position among them."""
+
+def rank(values: Any, spare: bool = False) -> tuple[Any, Ints]:
+    """Return the distinct values in order, and each value's position among them.
+
+    If the values are `spare`, they may be written over.
+    """
     sample = values[:: len(values) // 2000 + 1]
     if len(values) < 2000 or len(np.unique(sample)) > 0.99 * len(sample):
         order = values.argsort()
@@ -26,7 +32,7 @@ def rank(values: Any) -> tuple[Any, Ints]:
     # With many ties, counting or hashing beats sorting.
     low, high = values.min(), values.max()
     if 0 <= low <= high < 2 * len(values) and all_whole(values):
-        codes, seen = values.astype(np.intp), np.zeros(int(high) + 1, dtype=bool)
+        codes, seen = values.astype(np.intp, copy=not spare), np.zeros(int(high) + 1, dtype=bool)
         seen[codes] = True
         (np.cumsum(seen) - 1).take(codes, out=codes, mode="clip")  # "clip" needs no buffer
         return np.flatnonzero(seen).astype(values.dtype), codes
@@ -90,7 +96,13 @@ class RiskSets(Timeline):
 
     def at_exit(self, values: Floats | None = None) -> Floats:
         """Add up the rows' values, by default 1, in the slots where they leave."""
-        return np.bincount(self.exit, values, len(self)).astype(float, copy=False)
+
+        def of_block(rows: slice) -> Ints | Floats:
+            return np.bincount(self.exit[rows], None if values is None else values[rows], len(self))
+
+        # A block has its own sums, so it must be long beside them.
+        blocks = row_blocks(len(self.exit), max(_BLOCK_ROWS, 16 * len(self)))
+        return np.asarray(reduce(np.add, map_blocks(of_block, blocks, len(self.exit))), dtype=float)
 
     def at_risk(self, values: Floats | None = None) -> Floats:
         """Add up the values of the rows at risk in each slot."""
@@ -111,8 +123,9 @@ def risk_sets(time: Floats, entry: Floats | None = None, codes: Ints | None = No
     grid, slots = rank(time)
     strata = Segments(np.array([0, len(grid)]))
     if codes is not None and codes.any():
-        slots += codes.astype(np.int64, copy=False) * len(grid)
-        keys, slots = rank(slots)
+        for rows in row_blocks(len(slots), _BLOCK_ROWS):
+            slots[rows] += codes[rows].astype(np.int64, copy=False) * len(grid)
+        keys, slots = rank(slots, spare=True)
         grid, strata = grid[keys % len(grid)], Segments.of_runs(keys // len(grid))
     entered = None
     if entry is not None and entry.max() >= grid.min():
