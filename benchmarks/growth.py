@@ -46,7 +46,7 @@ def shapes():
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or [*(name for name in DATA if name != "cox_small"), "shapes"]
+    chosen = sys.argv[1:] or [*(name for name in DATA if not name.endswith("small")), "shapes"]
     if jobs := [name for name in chosen if name != "shapes"]:
         growth(jobs)
     if "shapes" in chosen:

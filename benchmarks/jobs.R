@@ -21,7 +21,10 @@ run <- list(
   },
   km = function(d) survfit(Surv(time, status) ~ g, d)$surv[100],
   weibull = function(d) survreg(model(d, interval), d)$loglik[2],
-  gengamma = function(d) flexsurv::flexsurvreg(model(d, interval), data = d, dist = "gengamma")$loglik
+  gengamma = function(d) flexsurv::flexsurvreg(model(d, interval), data = d, dist = "gengamma")$loglik,
+  strata_small = function(d) replicate(200, coxph(Surv(time, status) ~ x1 + x2 + x3 + strata(g), d)$loglik[2])[200],
+  weibull_small = function(d) replicate(200, survreg(model(d, right), d)$loglik[2])[200],
+  logrank_small = function(d) replicate(200, survdiff(Surv(time, status) ~ g, d)$chisq)[200]
 )[[job]]
 if (is.null(run)) quit(status = 1)
 

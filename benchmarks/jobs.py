@@ -21,9 +21,13 @@ DATA = {
     "gengamma": (partial(inspected, p=3), 10_000),
     "turnbull": (partial(inspected, p=1), 100_000),
     "intervalcox": (partial(inspected, p=3), 10_000),
+    "strata_small": (partial(followed, p=3), 250),
+    "weibull_small": (partial(followed, p=3), 250),
+    "logrank_small": (partial(followed, p=3), 250),
 }
 RIGHT, INTERVAL = "Surv(time, status) ~ ", 'Surv(l, r, type="interval2") ~ '
 COUNTING = "Surv(start, stop, status) ~ {} + strata(site) + cluster(id)"
+STRATIFIED = RIGHT + "x1 + x2 + x3 + strata(g)"
 
 
 def terms(data):
@@ -60,6 +64,9 @@ def survkit():
         "gengamma": lambda d: sk.intervalreg(INTERVAL + terms(d), d, "ggamma").loglik,
         "turnbull": lambda d: sk.survfit(INTERVAL + "1", d).loglik,
         "intervalcox": lambda d: intervalcox(d)[-1],
+        "strata_small": repeated(lambda d: sk.coxph(STRATIFIED, d).loglik),
+        "weibull_small": repeated(lambda d: sk.survreg(RIGHT + terms(d), d).loglik),
+        "logrank_small": repeated(lambda d: sk.survdiff(RIGHT + "g", d).statistic),
     }
 
 
@@ -86,6 +93,9 @@ def survival():
         "cox_diagnostics": lambda d: diagnostics(d)[-1],
         "km": lambda d: r.survfit(RIGHT + "g", d).surv[99],
         "weibull": lambda d: r.loglik(r.survreg(INTERVAL + terms(d), d)),
+        "strata_small": repeated(lambda d: r.loglik(r.coxph(STRATIFIED, d))),
+        "weibull_small": repeated(lambda d: r.loglik(r.survreg(RIGHT + terms(d), d))),
+        "logrank_small": repeated(lambda d: r.survdiff(RIGHT + "g", d).chisq),
     }
 
 

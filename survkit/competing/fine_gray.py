@@ -219,7 +219,7 @@ def crr(
         replace(frame, response=only_cause(response, code)),
         response.event & (response.cause != code),
     )
-    with searching(frame.n):
+    with searching(frame.n, len(frame.designs["main"].names)):
         solution, at_zero, _ = solve(
             model.likelihood(), frame.designs["main"].names, init, iter_max
         )

@@ -94,7 +94,7 @@ def coxph(
     options = {"ties": ties, "tt": tt, "init": deepcopy(init), "iter_max": iter_max}
     fitter = FITS_BY_RESPONSE.get(frame.response.kind, fit_cox)
     fitter = fit_penalised if is_penalised(frame) else fitter
-    with searching(frame.n):
+    with searching(frame.n, len(frame.designs["main"].names)):
         fit: CoxFit = fitter(CoxModel(frame, ties, terms), coxph, options)
     return fit
 
@@ -150,7 +150,7 @@ def clogit(
     shared = {"weights": weights, "subset": subset, "cluster": cluster}
     frame = model_frame(formula, data, _CLOGIT, **shared, robust=robust, env=env)
     options = {"method": method, "init": deepcopy(init), "iter_max": iter_max}
-    with searching(frame.n):
+    with searching(frame.n, len(frame.designs["main"].names)):
         return fit_cox(CoxModel(frame, ties), clogit, options)
 
 

@@ -141,7 +141,7 @@ def _scores(
     """Return the scores that suit the response, and notes for the printout."""
     response = frame.response
     frequencies = np.ones(frame.n) if frame.weights is None else frame.weights
-    strata = np.zeros(frame.n, dtype=np.intp) if frame.strata is None else frame.strata.codes
+    strata = frame.stratum_codes
     if response.kind in ("left", "interval"):
         if gamma or test != "logrank" or (response.entry is not None and response.entry.any()):
             raise SurvkitError(

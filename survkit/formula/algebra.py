@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from survkit.errors import warn
 from survkit.formula.syntax import Chain, Literal, Name, Node, String, Unary
 
 MAX_TERMS = 5_000
@@ -19,6 +18,7 @@ class Expansion:
     terms: tuple[Labels, ...]
     intercept: bool
     variables: dict[str, Node]  # includes those removed with `-`, whose missing rows still go
+    cautions: tuple[str, ...]
 
 
 def expand(sides: Iterable[Node], dot: Sequence[Node] = ()) -> Expansion:
@@ -29,7 +29,9 @@ def expand(sides: Iterable[Node], dot: Sequence[Node] = ()) -> Expansion:
         terms = distinct(terms + expander.terms(side), side)
     rank = {label: position for position, label in enumerate(expander.variables)}
     ordered = (tuple(sorted(term, key=rank.__getitem__)) for term in sorted(terms, key=len))
-    return Expansion(tuple(ordered), expander.intercept, expander.variables)
+    return Expansion(
+        tuple(ordered), expander.intercept, expander.variables, tuple(expander.cautions)
+    )
 
 
 def distinct(terms: Iterable[frozenset[str]], node: Node) -> Terms:
@@ -45,6 +47,7 @@ class Expander:
         self.intercept = True
         self.variables: dict[str, Node] = {}
         self.products = 0
+        self.cautions: list[str] = []
 
     def terms(self, node: Node, adding: bool = True) -> Terms:
         match node:
@@ -121,7 +124,7 @@ class Expander:
                 f" For a power, write I({node.label})."
             )
         if len(base) == 1:
-            warn(
+            self.cautions.append(
                 f"In a formula {node.label} is just {node.first.label}, since ^ crosses terms."
                 f" For a power, write I({node.label})."
             )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from survkit.errors import SurvkitError
+from survkit.errors import SurvkitError, warn
 from survkit.formula.accepts import EQUATIONS, SPECIALS, Accepts
 from survkit.formula.algebra import Expansion, Labels, expand
 from survkit.formula.arguments import match_arguments
@@ -32,6 +32,7 @@ class Specification:
     offsets: Labels
     cluster: Node | None
     written: str  # the right side, with any `.` spelled out
+    cautions: tuple[str, ...]
 
     def term_variables(self) -> Labels:
         terms = (term for equation in self.equations.values() for term in equation.terms)
@@ -70,10 +71,12 @@ def split_formula(formula: object) -> tuple[Node | None, Node]:
 
 def specify(formula: str, columns: Iterable[str], accepts: Accepts) -> Specification:
     """Work out a formula's terms, or recall them."""
-    # A power may draw a warning, which every call must give.
-    if not isinstance(formula, str) or "^" in formula or "**" in formula:
+    if not isinstance(formula, str):  # it may not be hashable, and is about to be refused
         return work_out(formula, columns, accepts)
-    return recalled(formula, tuple(columns) if "." in formula else (), accepts)
+    specification = recalled(formula, tuple(columns) if "." in formula else (), accepts)
+    for caution in specification.cautions:
+        warn(caution)
+    return specification
 
 
 def work_out(formula: str, columns: Iterable[str], accepts: Accepts) -> Specification:
@@ -113,6 +116,7 @@ def work_out(formula: str, columns: Iterable[str], accepts: Accepts) -> Specific
         offsets=offsets,
         cluster=next(map(sole_argument, specials["cluster"]), None),
         written=write_terms(whole) if "." in right.columns else right.label,
+        cautions=tuple(caution for side in sides.values() for caution in side.cautions),
     )
 
 
@@ -191,4 +195,7 @@ def update_formula(specification: Specification, change: str) -> str:
         raise left.fault("On the left of an update, write . alone or the whole new response.")
     response = specification.response if left is None or left.label == "." else left
     earlier = Unary(right.place, "(", parse(specification.written))
-    return f"{response.label} ~ {write_terms(expand([right], [earlier]))}"
+    side = expand([right], [earlier])
+    for caution in side.cautions:
+        warn(caution)
+    return f"{response.label} ~ {write_terms(side)}"

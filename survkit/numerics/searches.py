@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from survkit.numerics.progress import progress
-from survkit.numerics.threads import borrowed_threads
+from survkit.numerics.threads import borrowed_threads, narrow_rows
 
 _advance: ContextVar[Callable[[int], None] | None] = ContextVar("advance", default=None)
 
 
 @contextmanager
-def searching(rows: int) -> Iterator[None]:
+def searching(rows: int, columns: int = 0) -> Iterator[None]:
     """Surround the whole of a fit, so that many short climbs add up to one progress bar."""
-    with borrowed_threads(rows), progress("fitting", "passes") as advance:
+    with borrowed_threads(narrow_rows(rows, columns)), progress("fitting", "passes") as advance:
         token = _advance.set(_advance.get() or advance)
         try:
             yield

@@ -39,7 +39,7 @@ def solve(
     iter_max: int | None = None,
 ) -> ParametricSolution:
     """Maximise the likelihood."""
-    with searching(frame.n):
+    with searching(frame.n, len(frame.designs["main"].names)):
         return _solve(frame, family, equations, init, iteration_limit(iter_max, ITER_MAX))
 
 

@@ -85,7 +85,7 @@ def intervalcox(
     if frame.response.entry is not None:
         raise SurvkitError(f"intervalcox() does not take entry=. {_WHY_NO_ENTRY}")
     profile = Profile.of(frame, link)
-    with searching(frame.n):
+    with searching(frame.n, len(frame.designs["main"].names)):
         solution, maximum = solve(profile, frame.designs["main"].names, init, iter_max)
     fit = IntervalCoxFit(
         frame=frame,
