@@ -11,7 +11,7 @@ from survkit.curves.risk_sets import RiskSets
 from survkit.numerics.progress import progress
 from survkit.numerics.threads import row_blocks
 
-_TILE_PAIRS, _FEWEST_TIMES, _MOST_TIMES = 1 << 15, 32, 256
+_TILE_PAIRS, _FEWEST_TIMES, _MOST_TIMES = 1 << 15, 16, 256
 
 
 @dataclass(frozen=True)

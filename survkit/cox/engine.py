@@ -23,7 +23,7 @@ from survkit.numerics.whitening import Whitening, orthonormal_basis
 from survkit.results.solution import Solution, iteration_limit, solution_from, starting_values
 
 ITER_MAX = 100
-_ENOUGH_EVENTS, _COLLINEAR = 4000, 100
+_ENOUGH_EVENTS, _COLLINEAR = 1000, 100
 _BLOCK_ROWS = 8000  # not a power of two, at which a transposed copy keeps missing the cache
 Likelihood = PartialLikelihood | VaryingLikelihood
 
@@ -57,20 +57,20 @@ class CoxModel:
     def centres(self) -> tuple[Floats, Floats]:
         """Each stratum's mean of the design and of the offset, among its events if it has any.
 
-        Measured from there, risks stay in floating-point range and variances do not cancel.
+        Measured from there, risks stay in floating-point range and variances do not cancel. Of a
+        stratum with very many events, a thousand or more stand for the rest.
         """
         frame, events = self.frame, self.events
         count = len(events.sets.strata)
-        # A few thousand events, or a few for each stratum, serve as well as all.
-        rows = events.rows[:: len(events.rows) // max(_ENOUGH_EVENTS, 5 * count) + 1]
+        rows = events.rows[:: len(events.rows) // (4 * _ENOUGH_EVENTS * count) + 1]
         if frame.strata is None:
             offset = np.zeros(1) if frame.offset is None else frame.offset[rows].mean(keepdims=True)
             return frame.matrix("main", rows).sum(axis=0, keepdims=True) / len(rows), offset
         codes = frame.strata.codes
-        for others in (events.rows, np.arange(frame.n)):
-            lacking = np.bincount(codes[rows], minlength=count) == 0
-            if lacking.any():
-                rows = np.append(rows, others[lacking[codes[others]]])
+        sampled = np.bincount(codes[rows], minlength=count) >= _ENOUGH_EVENTS
+        eventless = events.sets.strata.sums(events.deaths) == 0
+        in_full = (events.event & ~sampled[codes]) | eventless[codes]
+        rows = np.concatenate([rows[sampled[codes[rows]]], in_full.nonzero()[0]])
         offset = np.zeros(len(rows)) if frame.offset is None else frame.offset[rows]
         sizes = np.bincount(codes[rows])
         means = group_sums(codes[rows], frame.matrix("main", rows)) / sizes[:, None]
@@ -122,7 +122,6 @@ def solve(
         null.information / size, np.sqrt(1e-12 * null.raw_moments / size)
     )
     whitening = Whitening(basis, kept, np.sqrt(abs(null.information.diagonal()) / size))
-
     start = origin = _in_basis(np.zeros(basis.shape[1]), null, basis)
     # Sums of nearly collinear columns, such as years times groups, lose the digits that tell a
     # level likelihood from a curved one. It is then worth a pass to decorrelate the rows.

@@ -1,8 +1,8 @@
 """The partial likelihood with `tt()` terms.
 
 Every pair of an event time and a row at risk has its own covariates. The pairs are visited a tile
-at a time and never stored, so memory stays linear in the number of rows. Within this module the
-varying columns come first, then the fixed ones, and last a column of ones.
+at a time, and only the risks of one band of times are kept, so memory is linear in the rows. Within
+this module the varying columns come first, then the fixed ones, and last a column of ones.
 """
 
 from collections.abc import Iterator

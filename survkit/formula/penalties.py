@@ -132,7 +132,8 @@ def _ridge_penalty(arguments: Arguments, x: Floats) -> Penalty:
     scales = np.ones(count)
     if arguments.flag("scale", default=True):
         known = [column[np.isfinite(column)] for column in x.T]
-        scales = np.array([each.std(ddof=1) if len(each) > 1 else 0 for each in known])
+        # Measured from one of its values, a constant has a spread of exactly 0.
+        scales = np.array([(each - each[0]).std(ddof=1) if len(each) > 1 else 0 for each in known])
     return Penalty(np.diag(scales), 0.0 if df == count else _theta(arguments), df)
 
 

@@ -82,7 +82,9 @@ def _next_of(waiting: deque[Item]) -> Item | None:
 
 def map_rows(function: Callable[[slice], Result], shape: tuple[int, ...]) -> list[Result]:
     """Return `function` of each block of rows of a matrix, the blocks sized for the cache."""
-    count, size = shape[0], max(_BLOCK_CELLS // (shape[1] + 1), _SHORTEST_BLOCK)
+    count, width = shape
+    # A wide matrix gets long blocks, so that their square sums stay small beside it.
+    size = max(_BLOCK_CELLS // (width + 1), _SHORTEST_BLOCK, 8 * width)
     if count <= size:
         return [function(slice(0, count))]
     return map_blocks(function, row_blocks(count, size), narrow_rows(*shape))

@@ -43,6 +43,37 @@ def test_a_rare_covariate_in_the_first_death_does_not_overshoot(n, more):
     assert_allclose(fit.coef["x"], sk.coxph(RIGHT + "x" + more, data[1:]).coef["x"], atol=1e-5)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_wild_value_in_a_small_stratum_of_large_data_does_not_overflow(step):
+    rng, n = np.random.default_rng(0), 59_998
+    x = rng.normal(size=n)
+    data = pd.DataFrame(
+        {"x": x, "t": rng.exponential(np.exp(-x / 2)), "d": 1, "s": np.arange(n) % 2}
+    )
+    small = pd.DataFrame({"x": [999, 0, 1], "t": [1, 2, 3], "d": [1, 1, 0], "s": 2})
+    for cut in range(6):  # the wild event takes each place in a sample of the events
+        fit, rest = (
+            sk.coxph("Surv(t, d) ~ x + strata(s)", pd.concat([data[cut:], rows])[::step])
+            for rows in (small, small[1:])
+        )
+        assert_allclose(fit.coef, rest.coef, rtol=1e-9)
+
+
+@pytest.mark.parametrize("more", ["", " + strata(sex)"])
+def test_the_ridge_of_a_constant_is_aliased(lung, more):
+    with pytest.warns(sk.SurvkitWarning, match="aliased"):
+        fit = sk.coxph(RIGHT + "ridge(k, theta=1) + age" + more, lung.assign(k=3.3))
+    assert np.isnan(fit.coef.iloc[0])
+    assert_allclose(fit.coef["age"], sk.coxph(RIGHT + "age" + more, lung).coef["age"])
+
+
+@pytest.mark.parametrize("term", ["ridge(k, theta=1, scale=FALSE)", "ridge(1.1 * sex, theta=1)"])
+def test_a_ridge_that_the_data_say_nothing_of_is_not_significant(lung, term):
+    fit = sk.coxph(f"{RIGHT}{term} + age + strata(sex)", lung.assign(k=3.3), cluster="inst")
+    assert fit.coef.iloc[0] == 0
+    assert not sk.tidy(fit).p_value[0] < 1
+
+
 def by_year(seed):
     """A small cohort in which a rare group often has no event, or only the first."""
     rng = np.random.default_rng(seed)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from survkit.arrays import Floats
+from survkit.arrays import Bools, Floats
 from survkit.cox.engine import ITER_MAX, CoxModel, reach
 from survkit.cox.likelihood import CoxPoint, PartialLikelihood
 from survkit.cox.penalised import smoothing, variance
@@ -51,7 +51,7 @@ def fit_penalised(
     if not limit and (frailty or any(each.penalty.strength is None for each in terms)):
         raise SurvkitError("iter_max=0 needs theta= in every penalised term, and no frailty().")
     roots = [each.penalty.root @ whitening.basis[each.term.columns] for each in terms]
-    likelihood = likelihood.decorrelated(whitening.basis)[0]
+    likelihood = likelihood.decorrelated(whitening.basis * _varies(null)[:, None])[0]
     objective, beta = Objective(likelihood, whitening.basis, roots, codes, limit), null.theta
     if options["init"] is not None:
         beta = starting_values(options["init"], names, beta, len(names), whitening.kept)
@@ -110,9 +110,14 @@ def _with_penalty(frame: ModelFrame, term: Term, null: CoxPoint) -> PenalisedTer
     return PenalisedTerm(term, penalty, float(data.sum() / own.sum()))
 
 
+def _varies(null: CoxPoint) -> Bools:
+    """Tell which columns vary within a risk set. The others hold only rounding error."""
+    return np.asarray(null.information.diagonal() > 1e-12 * null.raw_moments)
+
+
 def _whitening(null: CoxPoint, terms: list[PenalisedTerm], size: float) -> Whitening:
     """A column is aliased only if the penalties do not pin it down either."""
-    information = null.information / size
+    information = null.information * np.outer(_varies(null), _varies(null)) / size
     for each in terms:
         root, columns = each.penalty.root, each.term.columns
         information[columns, columns] += each.nominal * root.T @ root / size
