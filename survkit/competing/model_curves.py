@@ -16,7 +16,6 @@ from survkit.competing.states import StateCurves, state_names
 from survkit.cox import CoxFit
 from survkit.cox.curves import MOST_STEPS
 from survkit.curves.fitters import curves_from
-from survkit.curves.kaplan_meier import tally
 from survkit.curves.limits import CONF_TYPES
 from survkit.curves.model_rows import curve_rows
 from survkit.curves.risk_sets import Timeline
@@ -121,7 +120,7 @@ def _layout(
         )
     owners, slots = spread_ranges(first, end)
     event, weights = frame.response.event, frame.weights
-    n_risk, n_event = tally(every, event, weights)
+    n_risk, n_event, n_censor = every.tally(event, weights)
     return {
         "fit": fit,
         "frame": frame,
@@ -133,7 +132,7 @@ def _layout(
         "timeline": Timeline(every.time[slots], Segments.of_runs(owners)),
         "n_risk": n_risk[slots],
         "n_event": n_event[slots],
-        "n_censor": every.at_exit(~event * (1.0 if weights is None else weights))[slots],
+        "n_censor": n_censor[slots],
         "conf_type": choose("conf_type", conf_type, CONF_TYPES),
         "conf_int": conf_int,
         "start": min(0.0, float(every.time.min())) if start is None else start,

@@ -15,7 +15,6 @@ from survkit.competing.influence import Influence
 from survkit.cox.engine import CoxModel
 from survkit.cox.events import ByRows, Events
 from survkit.cox.likelihood import PartialLikelihood
-from survkit.curves.kaplan_meier import tally
 from survkit.formula import ModelFrame
 from survkit.numerics.groups import group_sums
 
@@ -69,7 +68,7 @@ class SubdistributionModel(CoxModel):
     def censoring(self) -> tuple[Floats, Floats, Floats]:
         """At every time: the weight at risk, the hazard of censoring, and G just before."""
         strata = self.every_time.strata
-        n_risk, n_censor = tally(self.every_time, self.censored, self.frame.weights)
+        n_risk, n_censor, _ = self.every_time.tally(self.censored, self.frame.weights)
         hazard = n_censor / n_risk
         return n_risk, hazard, strata.previous(strata.accumulate(np.multiply, 1 - hazard), 1)
 

@@ -12,7 +12,7 @@ from survkit.cox.fitted import CoxFit
 from survkit.cox.forecast import Forecast, Steps
 from survkit.cox.prediction_handlers import lacks_time
 from survkit.curves.fitters import curves_from
-from survkit.curves.kaplan_meier import count_at_risk, tally
+from survkit.curves.kaplan_meier import count_at_risk
 from survkit.curves.limits import CONF_TYPES
 from survkit.curves.model_rows import curve_rows, distinct
 from survkit.curves.risk_sets import Timeline
@@ -125,14 +125,14 @@ def cox_curves(
         raise SurvkitError(f"No fitted time falls within the span of the curve {labels[empty]!r}.")
     forecast, event, weights = Forecast(fit, rows, codes), fit.response.event, fit.frame.weights
     cumhaz = curves.cumsum(steps_at(forecast, owners, slots, errors=False).increment)
-    n_risk, n_event = tally(every, event, weights)
+    n_risk, n_event, n_censor = every.tally(event, weights)
     return CoxCurves(
         frame=fit.frame,
         labels=labels,
         timeline=Timeline(every.time[slots], curves),
         n_risk=n_risk[slots],
         n_event=n_event[slots],
-        n_censor=every.at_exit(~event * (1.0 if weights is None else weights))[slots],
+        n_censor=n_censor[slots],
         surv=np.exp(-cumhaz),
         cumhaz=cumhaz,
         forecast=forecast,

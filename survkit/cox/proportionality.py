@@ -14,7 +14,6 @@ from survkit.cox.fitted import CoxFit
 from survkit.cox.likelihood import PartialLikelihood
 from survkit.cox.penalised import is_penalised
 from survkit.cox.residual_handlers import as_coefficients
-from survkit.curves.kaplan_meier import tally
 from survkit.curves.risk_sets import risk_sets
 from survkit.errors import SurvkitError, choose, public
 from survkit.numerics.whitening import orthonormal_basis
@@ -182,7 +181,7 @@ def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Any]) -> Float
         )
         weights = None if fit.frame.sampling_weights else fit.frame.weights
         if kind == "km":
-            n_risk, n_event = tally(pooled, response.event, weights)
+            n_risk, n_event, _ = pooled.tally(response.event, weights)
             by_time = 1 - pooled.strata.previous(np.cumprod(1 - n_event / n_risk), 1)
         else:
             sizes = pooled.at_exit(weights)

@@ -195,15 +195,6 @@ def count_at_risk(frame: ModelFrame, sets: RiskSets, codes: Ints, times: Floats)
     return np.asarray(entered - before(sets)).round(9)
 
 
-def tally(sets: RiskSets, event: Bools, weights: Floats | None) -> tuple[Floats, Floats]:
-    """Return the weight at risk and the weight of events in each slot."""
-    n_event = sets.at_exit(event if weights is None else event * weights)
-    if weights is None:
-        return sets.at_risk(), n_event
-    # Fractional weights do not cancel exactly, but all who are at risk may have the event.
-    return np.where(sets.at_risk() == sets.at_exit(event), n_event, sets.at_risk(weights)), n_event
-
-
 def kaplan_meier(
     frame: ModelFrame,
     codes: Ints,
@@ -218,8 +209,9 @@ def kaplan_meier(
     """Estimate a curve for each code."""
     response, weights = frame.response, frame.weights
     sets, event = risk_sets(response.time, response.entry, codes), response.event
-    n_risk, n_event = tally(sets, event, weights)
-    censored = ~event & ~continued_rows(frame, codes)
+    n_risk, n_event, n_censor = sets.tally(event, weights)
+    if (continued := continued_rows(frame, codes)).any():
+        n_censor = sets.at_exit((~event & ~continued) * (1.0 if weights is None else weights))
     hazard = n_event / n_risk
     increment, variance = hazard, hazard / n_risk
     if ctype == 2:
@@ -236,7 +228,7 @@ def kaplan_meier(
         timeline=sets,
         n_risk=n_risk,
         n_event=n_event,
-        n_censor=sets.at_exit(censored if weights is None else censored * weights),
+        n_censor=n_censor,
         surv=surv,
         cumhaz=cumhaz,
         increment_variance=variance,

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from survkit.arrays import Floats, Ints
-from survkit.curves.kaplan_meier import tally
 from survkit.curves.risk_sets import risk_sets
 from survkit.curves.turnbull import npmle
 from survkit.formula import Response
@@ -50,7 +49,7 @@ def hypergeometric_scores(
 ) -> Scores:
     """Add up a table of groups by outcome at each event time."""
     sets, event = risk_sets(response.time, response.entry, strata), response.event
-    n_risk, n_event = tally(sets, event, counts)
+    n_risk, n_event, _ = sets.tally(event, counts)
     weight, active = weighting(sets.strata, n_risk, n_event), n_event > 0
     observed = np.bincount(groups, counts * event * weight[sets.exit])
     at_risk = np.array([sets.at_risk(counts * (groups == g))[active] for g in range(len(observed))])

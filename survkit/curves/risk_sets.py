@@ -1,5 +1,6 @@
 """Who is at risk when: the index behind every curve, rank test and Cox model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, Literal
@@ -7,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from survkit.arrays import Floats, Ints
+from survkit.arrays import Bools, Floats, Ints
 from survkit.numerics.segments import Segments
 from survkit.numerics.threads import map_blocks, row_blocks
 from survkit.numerics.whole import all_whole
@@ -100,22 +101,43 @@ class RiskSets(Timeline):
         def of_block(rows: slice) -> Ints | Floats:
             return np.bincount(self.exit[rows], None if values is None else values[rows], len(self))
 
-        # A block has its own sums, so it must be long beside them.
-        blocks = row_blocks(len(self.exit), max(_BLOCK_ROWS, 16 * len(self)))
-        return np.asarray(reduce(np.add, map_blocks(of_block, blocks, len(self.exit))), dtype=float)
+        return self._sum_blocks(of_block)
 
     def at_risk(self, values: Floats | None = None) -> Floats:
         """Add up the values of the rows at risk in each slot."""
-        changes = self.at_exit(values)
-        if self.entered is not None:
-            changes -= np.bincount(self.entered + 1, values, len(self) + 1)[1:]
-        return self.strata.cumsum(changes, reverse=True)
+        return self._until(self.at_exit(values), values)
+
+    def tally(self, event: Bools, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
+        """Return each slot's weight at risk, of events, and of rows that leave without one."""
+
+        def of_block(rows: slice) -> Ints:
+            return np.bincount(2 * self.exit[rows] + event[rows], minlength=2 * len(self))
+
+        others, events = self._sum_blocks(of_block).reshape(-1, 2).T.copy()
+        count = self._until(others + events)
+        if weights is None:
+            return count, events, others
+        n_event = self.at_exit(event * weights)
+        # Fractional weights do not cancel exactly, but all who are at risk may have the event.
+        n_risk = np.where(count == events, n_event, self.at_risk(weights))
+        return n_risk, n_event, self.at_exit(~event * weights)
 
     def accrued(self, increments: Floats) -> Floats:
         """Add up, for each row, the increments of the slots where it is at risk."""
         running = self.strata.cumsum(increments)
         total = running.take(self.exit, axis=-1)
         return total if self.entered is None else total - lookup(running, self.entered)
+
+    def _sum_blocks(self, of_block: Callable[[slice], Ints | Floats]) -> Floats:
+        # A block has its own sums, so it must be long beside them.
+        blocks = row_blocks(len(self.exit), max(_BLOCK_ROWS, 16 * len(self)))
+        return np.asarray(reduce(np.add, map_blocks(of_block, blocks, len(self.exit))), dtype=float)
+
+    def _until(self, leaving: Floats, values: Floats | None = None) -> Floats:
+        """Turn the sums of `values` at exit into their sums at risk."""
+        if self.entered is not None:
+            leaving -= np.bincount(self.entered + 1, values, len(self) + 1)[1:]
+        return self.strata.cumsum(leaving, reverse=True)
 
 
 def risk_sets(time: Floats, entry: Floats | None = None, codes: Ints | None = None) -> RiskSets:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats
-from survkit.curves.kaplan_meier import tally
 from survkit.curves.risk_sets import risk_sets
 from survkit.curves.turnbull import npmle
 from survkit.errors import SurvkitError, public
@@ -104,7 +103,7 @@ def gof(fit: Fit) -> GoodnessOfFit:
         method, at, cumhaz = "Turnbull", curve.right, -np.log(curve.surv)
     else:
         sets = risk_sets(residuals.time)
-        n_risk, n_event = tally(sets, residuals.event, weights)
+        n_risk, n_event, _ = sets.tally(residuals.event, weights)
         method, at, cumhaz, jumps = (
             "Nelson-Aalen",
             sets.time,

@@ -110,15 +110,18 @@ def settle(response: Response, index: "pd.Index[Any]", accepts: Accepts) -> tupl
         if np.count_nonzero(rows):
             raise SurvkitError(f"The response {problem} in {name_rows(index[rows])}. {remedy}")
 
-    infinite = (response.left == np.inf) | (response.right == -np.inf)
-    infinite |= (response.left == -np.inf) & (response.right == np.inf)
-    if response.entry is not None:
-        infinite |= np.isinf(response.entry)
-    refuse(infinite, "has an infinite time", "Censor at the last time that the subject was seen.")
+    left, right, entry = response.left, response.right, response.entry
+    # The extremes usually show that no row needs a closer look.
+    plain = entry is None and left.min(initial=0) >= 0 and right.min(initial=0) >= 0
+    plain = plain and left.max(initial=0) < np.inf
+    if not plain:
+        infinite = (left == np.inf) | (right == -np.inf) | ((left == -np.inf) & (right == np.inf))
+        remedy = "Censor at the last time that the subject was seen."
+        refuse(infinite | (entry is not None and np.isinf(entry)), "has an infinite time", remedy)
     response = merge_near_ties(response)
     left, right, entry = response.left, response.right, response.entry
     refuse(left > right, "has a reversed interval", "The left end must not exceed the right.")
-    if accepts.positive_times or (entry is None and not accepts.signed_times):
+    if not plain and (accepts.positive_times or (entry is None and not accepts.signed_times)):
         negative = ((left < 0) & (left > -np.inf)) | (right < 0)
         if accepts.positive_times:
             remedy = f"{accepts.fitter}() counts time from 0 here: correct or drop them."
