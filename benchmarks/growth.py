@@ -4,6 +4,7 @@ python benchmarks/growth.py [JOB ... | shapes]
 """
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,18 @@ from run import measure
 import survkit as sk
 
 
+def at_size(name, factor):
+    make, n = DATA[name]
+    return measure(survkit()[name], make(factor * n), memory=True, patience=30)
+
+
 def growth(names):
     print("| job | rows | seconds | MB | time grew | memory grew |\n" + "|---" * 6 + "|")
     for name in names:
-        (make, n), job = DATA[name], survkit()[name]
-        small, large = (measure(job, make(rows), True, patience=30) for rows in (n, 10 * n))
+        # Each has a new process, or it would gain from memory that an earlier job set free.
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+            small, large = pool.map(at_size, [name, name], [1, 10])
+        n = DATA[name][1]
         grew = f"{large[0] / small[0]:.1f} | {large[2] / small[2]:.1f}"
         print(f"| {name} | {10 * n:,} | {large[0]:.2g} | {large[2]:,.0f} | {grew} |", flush=True)
 

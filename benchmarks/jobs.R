@@ -30,5 +30,5 @@ if (is.null(run)) quit(status = 1)
 
 data <- read.csv(commandArgs(TRUE)[2], stringsAsFactors = TRUE)
 seconds <- NULL
-while (length(seconds) < 3 && sum(seconds) < 4) seconds <- c(seconds, system.time(value <- run(data))[["elapsed"]])
+while (length(seconds) < 10 && sum(seconds) < 4) seconds <- c(seconds, system.time(value <- run(data))[["elapsed"]])
 cat(min(seconds), format(value, digits = 12), "\n")

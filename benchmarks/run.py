@@ -23,9 +23,9 @@ PEERS = ("R", "survival", "lifelines", "surpyval")
 
 
 def measure(job, data, memory, patience=4):
-    """Return the best of up to three times, the job's number, and the peak MB of a further run."""
+    """Return the best of up to ten times, the job's number, and the peak MB of a further run."""
     seconds = []
-    while len(seconds) < 3 and sum(seconds) < patience:
+    while len(seconds) < 10 and sum(seconds) < patience:
         began = time.perf_counter()
         value = job(data)
         seconds.append(time.perf_counter() - began)
