@@ -49,7 +49,7 @@ def whiten(blocks: list[Floats], intercept: bool) -> Whitening:
     count = sum(block.shape[1] for block in blocks)
     centre = np.zeros(len(blocks[0]))
     if intercept:
-        centre[1:] = sum(block[1:].sum(axis=1) for block in blocks) / count
+        centre[1:] = sum(map_blocks(lambda block: block[1:].sum(axis=1), blocks, count)) / count
 
     def centred_gram(block: Floats) -> Floats:
         block -= centre[:, None]

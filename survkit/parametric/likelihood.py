@@ -122,12 +122,12 @@ class Likelihood:
         by_form = defaultdict(list)
         for block in self.blocks:
             by_form[block.spells.wait, block.spells.ending].append(block)
-        blocks = [
-            _thin_and_join(alike[first : first + step], step)
+        runs = [
+            alike[first : first + step]
             for alike in by_form.values()
             for first in range(0, len(alike), step)
         ]
-        return replace(self, blocks=blocks)
+        return replace(self, blocks=map_blocks(partial(_thin_and_join, step=step), runs, self.n))
 
     def with_constant(self, which: Sequence[int]) -> Self:
         """Return the likelihood in which these equations are a lone intercept."""
