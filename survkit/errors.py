@@ -41,7 +41,8 @@ class SurvkitWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue a `SurvkitWarning` that points at the caller's own line."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "survkit":
+    ours = ("survkit", "functools")  # generic verbs and lazy results pass through functools
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ours:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, SurvkitWarning, stacklevel=level)
 
