@@ -76,25 +76,29 @@ class Optimum:
         `reach` gives the most that a direction moves any row's predictor. A direction that moves
         only a few rows moves them far, so its curvature is judged per unit of that reach.
         """
-        information, settled = (
-            self.point.information * units * units[:, None],
-            self.ending == "settled",
-        )
+        information = self.point.information * units * units[:, None]
         # Gershgorin's bound on the least curvature usually settles the matter.
         if (2 * information.diagonal() - abs(information).sum(axis=1) > 1e-2 * self.size).all():
             return np.empty((len(units), 0))
-        curvatures, directions = np.linalg.eigh(information)
-        threshold = (1e2 * SETTLED if settled else 1e3 * DRIFTING) * self.size
+        curvatures, directions = np.linalg.eigh(information / self.size)
+        walds = curvatures * ((self.point.theta / units) @ directions) ** 2
         flat = [
-            curvature < 1e-2 * self.size and curvature < threshold * reach(direction) ** 2
-            for curvature, direction in zip(curvatures, directions.T, strict=True)
+            curvature < 1e-2 and curvature < self._level_curvature(wald) * reach(direction) ** 2
+            for curvature, wald, direction in zip(curvatures, walds, directions.T, strict=True)
         ]
+        return directions[:, np.array(flat, dtype=bool)]
+
+    def _level_curvature(self, wald: float) -> float:
+        """Return the curvature that counts as none. Both it and `wald` are per unit of data."""
         # One wild value, such as 1e9, also makes a curvature look small. But the other rows then
         # hold the estimate away from 0, whereas an infinite one has a Wald statistic of nothing.
-        held = settled & (
-            curvatures * ((self.point.theta / units) @ directions) ** 2 > 1e-3 * self.size
-        )
-        return directions[:, np.array(flat, dtype=bool) & ~held]
+        if self.converged and wald > 1e-3:
+            return 0.0
+        if self.ending != "settled":
+            return 1e3 * DRIFTING
+        # As a hazard H grows, the gain left is exp(-H) but the curvature H^2 times that. So a
+        # search towards infinity can settle while the curvature is still a thousand times the gain.
+        return (1e4 if wald < 1e-7 else 1e2) * SETTLED
 
 
 def inverse_root(information: Floats) -> Floats:
@@ -157,12 +161,19 @@ def maximise(
 
 def _finish(evaluate: Callable[[Floats], Point], point: Point, theta: Floats) -> Point:
     # Just off a curved ridge, the leftover score passes for curvature along it. So look again.
-    root = inverse_root(point.information)
-    inflation = root.dot(root.T).diagonal() * point.information.diagonal()
-    if max(inflation.tolist(), default=0) < 1e4:
+    inflation = _variance_inflation(point.information)
+    if inflation < 1e4:
         return Point(theta, point.loglik, point.score, point.information)
     last = evaluate(theta)
-    return last if last.finite and last.loglik > point.loglik - 1e-9 else point
+    if not last.finite or last.loglik <= point.loglik - 1e-9:
+        return point
+    # Along a level direction the step is rounding error, and may lead back to where it curves.
+    return last if _variance_inflation(last.information) > inflation / 2 else point
+
+
+def _variance_inflation(information: Floats) -> float:
+    root = inverse_root(information)
+    return float(max((root.dot(root.T).diagonal() * information.diagonal()).tolist(), default=0))
 
 
 def _search_line(

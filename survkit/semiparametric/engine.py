@@ -90,13 +90,9 @@ def solve(
 
 def _flat_directions(optimum: Optimum, profile: Profile) -> Floats:
     """Return the working directions along which the likelihood has no finite maximum."""
-    # As a hazard H grows, the gain left is exp(-H) but the curvature H^2 times that. So a search
-    # towards infinity can settle while the curvature is larger than in other models.
-    margin, point = 10 if optimum.ending == "settled" else 1, optimum.point
-    units = np.ones(len(point.theta))
-    flat = optimum.flat_directions(units, lambda d: margin * profile.reach(d))
-    # One wild value, such as 999999, also makes the curvature look small. But the other rows still
-    # hold the estimate away from 0, whereas an infinite one has a Wald statistic of nothing.
+    point = optimum.point
+    flat = optimum.flat_directions(np.ones(len(point.theta)), profile.reach)
+    # A weak effect that one wild value, such as 999999, has made look level is still finite.
     wald = (point.theta @ flat) ** 2 * np.diag(flat.T @ point.information @ flat)
     return np.asarray(flat[:, wald < 1e-5 * optimum.size])
 

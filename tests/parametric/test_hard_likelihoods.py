@@ -76,7 +76,7 @@ def test_a_few_censored_rows_among_many_are_infinite_too(dist, n, few):
     assert sk.survreg("Surv(t, d) ~ x + z", data, dist).infinite == ()
 
 
-@pytest.mark.parametrize("wild", [999_999, 1e9])
+@pytest.mark.parametrize("wild", [999_999, 1e8, 3e8, 1e9, 2e9, 3e9])
 def test_an_outlying_covariate_is_not_taken_for_divergence(veteran, wild):
     row = veteran.index[veteran.status == 0][0]
     rest = sk.survreg("Surv(time, status) ~ karno", veteran.drop(row))
@@ -165,3 +165,10 @@ def test_init_by_order_and_by_name(lung):
 def test_bad_options(lung, fitter, options, message):
     with pytest.raises(sk.SurvkitError, match=message):
         fitter("Surv(time, status) ~ age", lung, **options)
+
+
+@pytest.mark.parametrize("start", [2.4, 2.45, 2.5, 3.0, 4.28])
+def test_a_search_that_settles_on_its_way_to_infinity(visits, start):
+    data = pd.concat([visits, pd.DataFrame({"l": np.nan, "r": 9, "x": [0.0], "g": "c"})])
+    with pytest.warns(sk.SurvkitWarning, match="gc is infinite"):
+        sk.intervalreg('Surv(l, r, type="interval") ~ x + g', data, init={"x": 0.5, "gc": start})
