@@ -69,12 +69,15 @@ class Optimum:
         """Whether the likelihood has reached its maximum or its upper limit."""
         return self.ending != "stopped"
 
-    def flat_directions(self, units: Floats, reach: Callable[[Floats], float]) -> Floats:
+    def flat_directions(
+        self, units: Floats, reach: Callable[[Floats], float], steep: bool = False
+    ) -> Floats:
         """Return unit columns along which the likelihood is level: where theta has no finite best.
 
         `units` is the size of a noticeable change in each parameter, and the columns count in it.
         `reach` gives the most that a direction moves any row's predictor. A direction that moves
         only a few rows moves them far, so its curvature is judged per unit of that reach.
+        A `steep` likelihood has terms such as 1 - exp(-H), for a hazard H that can grow freely.
         """
         information = self.point.information * units * units[:, None]
         # Gershgorin's bound on the least curvature usually settles the matter.
@@ -83,12 +86,12 @@ class Optimum:
         curvatures, directions = np.linalg.eigh(information / self.size)
         walds = curvatures * ((self.point.theta / units) @ directions) ** 2
         flat = [
-            curvature < 1e-2 and curvature < self._level_curvature(wald) * reach(direction) ** 2
+            curvature < 1e-2 and curvature < self._no_curvature(wald, steep) * reach(direction) ** 2
             for curvature, wald, direction in zip(curvatures, walds, directions.T, strict=True)
         ]
         return directions[:, np.array(flat, dtype=bool)]
 
-    def _level_curvature(self, wald: float) -> float:
+    def _no_curvature(self, wald: float, steep: bool) -> float:
         """Return the curvature that counts as none. Both it and `wald` are per unit of data."""
         # One wild value, such as 1e9, also makes a curvature look small. But the other rows then
         # hold the estimate away from 0, whereas an infinite one has a Wald statistic of nothing.
@@ -96,9 +99,9 @@ class Optimum:
             return 0.0
         if self.ending != "settled":
             return 1e3 * DRIFTING
-        # As a hazard H grows, the gain left is exp(-H) but the curvature H^2 times that. So a
-        # search towards infinity can settle while the curvature is still a thousand times the gain.
-        return (1e4 if wald < 1e-7 else 1e2) * SETTLED
+        # As H grows, the gain left is exp(-H) but the curvature H^2 times that. So a search
+        # towards infinity can settle while the curvature is still a thousand times the gain.
+        return (1e4 if steep and wald < 1e-7 else 1e2) * SETTLED
 
 
 def inverse_root(information: Floats) -> Floats:

@@ -67,7 +67,7 @@ def _solve(
             )
         optimum, local = found, False
     units = _units(likelihood, optimum, times)
-    flat = optimum.flat_directions(units, likelihood.reach)
+    flat = optimum.flat_directions(units, likelihood.reach, steep=True)
     if limit and (flat.size or not optimum.converged) and not family.limits_are_models:
         travel = (optimum.point.theta - likelihood.nearest(family.starts(times)[0])) / units
         _require_maximum(likelihood, optimum.converged, flat, travel)

@@ -91,7 +91,7 @@ def solve(
 def _flat_directions(optimum: Optimum, profile: Profile) -> Floats:
     """Return the working directions along which the likelihood has no finite maximum."""
     point = optimum.point
-    flat = optimum.flat_directions(np.ones(len(point.theta)), profile.reach)
+    flat = optimum.flat_directions(np.ones(len(point.theta)), profile.reach, steep=True)
     # A weak effect that one wild value, such as 999999, has made look level is still finite.
     wald = (point.theta @ flat) ** 2 * np.diag(flat.T @ point.information @ flat)
     return np.asarray(flat[:, wald < 1e-5 * optimum.size])
