@@ -57,12 +57,14 @@ class Optimum:
 
     `ending` is "settled" after quadratic convergence, "levelled" if the likelihood stopped rising
     while the steps did not shrink, and "stopped" if it may still be short of its maximum.
+    `squared` tells that a levelled search was converging quadratically until rounding stopped it.
     """
 
     point: Point
     iterations: int
     ending: Literal["settled", "levelled", "stopped"]
     size: float
+    squared: bool = False
 
     @property
     def converged(self) -> bool:
@@ -95,7 +97,7 @@ class Optimum:
         """Return the curvature that counts as none. Both it and `wald` are per unit of data."""
         # One wild value, such as 1e9, also makes a curvature look small. But the other rows then
         # hold the estimate away from 0, whereas an infinite one has a Wald statistic of nothing.
-        if self.converged and wald > 1e-3:
+        if wald > 1e-3 and (self.ending == "settled" or self.squared):
             return 0.0
         if self.ending != "settled":
             return 1e3 * DRIFTING
@@ -139,6 +141,7 @@ def maximise(
     The search also stops, unconverged, after a step to a point of which `give_up` is true.
     """
     chart, point, previous, slow_steps = chart or Chart(), start, np.inf, 0
+    squared = False
     for iteration in range(iter_max + 1):
         step = chart.direction(point)
         decrement = abs(float(point.score.dot(step)))
@@ -148,8 +151,9 @@ def maximise(
             return Optimum(point, iteration, "settled", size)
         # Towards a finite maximum the decrement squares; towards infinity it only falls by 1/e.
         slow_steps = slow_steps + 1 if 0.01 * previous < decrement < DRIFTING * size else 0
+        squared |= iteration > 0 and decrement < min(1e-4 * previous, 1e3 * DRIFTING * size)
         if slow_steps == 2:
-            return Optimum(point, iteration, "levelled", size)
+            return Optimum(point, iteration, "levelled", size, squared)
         if iteration == iter_max or (iteration and give_up and give_up(point)):
             break
         slack = ROUNDING * (size + abs(point.loglik))
@@ -157,7 +161,7 @@ def maximise(
         if better is None:
             # No step gains more than the rounding error of the likelihood itself.
             level = decrement < 1e3 * DRIFTING * size
-            return Optimum(point, iteration, "levelled" if level else "stopped", size)
+            return Optimum(point, iteration, "levelled" if level else "stopped", size, squared)
         point, previous = better, decrement
     return Optimum(point, iteration, "stopped", size)
 

@@ -172,3 +172,19 @@ def test_a_search_that_settles_on_its_way_to_infinity(visits, start):
     data = pd.concat([visits, pd.DataFrame({"l": np.nan, "r": 9, "x": [0.0], "g": "c"})])
     with pytest.warns(sk.SurvkitWarning, match="gc is infinite"):
         sk.intervalreg('Surv(l, r, type="interval") ~ x + g', data, init={"x": 0.5, "gc": start})
+
+
+@pytest.mark.parametrize("dist", ["weibull", "loglogistic"])
+def test_a_scale_that_runs_to_zero_in_the_larger_group(dist):
+    # In group 0, one time for each x lies in every interval, so a scale of 0 fits perfectly.
+    left = [0.16, 0.62, 0.49, 0, 1.31, 0.23, 1.06, 0.05, 0.42, 1.51, 0, 1.08]
+    right = [1.53, np.inf, 1.86, 1.32, 2.11, 1.25, np.inf, 1.19, 1.77, np.inf, 1.39, np.inf]
+    x = [0.88, 3.1, -0.7, -0.23, 1.21, -0.93, -0.28, -0.96, -0.83, 0.94, -0.21, 0.88]
+    data = {
+        "l": [*left, 0, 2.51, 0.42, 0.32, 0.07, 1.84, 0.41, 0.06],
+        "r": [*right, 1.12, np.inf, 1.26, 1.11, 1.31, np.inf, 0.51, 1.11],
+        "x": [*x, 1.31, 0.73, -0.38, -1.23, -0.65, 0.07, -1.37, -0.64],
+        "g": [0] * 12 + [1] * 8,
+    }
+    with pytest.raises(sk.SurvkitError, match="no maximum"):
+        sk.intervalreg('Surv(l, r, type="interval") ~ x + g + ancillary(g)', data, dist, "aft")
