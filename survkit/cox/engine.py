@@ -17,7 +17,7 @@ from survkit.curves.risk_sets import RiskSets, risk_sets
 from survkit.errors import SurvkitError
 from survkit.formula import ModelFrame, Rows
 from survkit.numerics.groups import group_sums
-from survkit.numerics.newton import Point, maximise
+from survkit.numerics.newton import Point, maximise, variance_inflation
 from survkit.numerics.threads import map_blocks, row_blocks
 from survkit.numerics.whitening import Whitening, orthonormal_basis
 from survkit.results.solution import Solution, iteration_limit, solution_from, starting_values
@@ -125,8 +125,7 @@ def solve(
     start = origin = _in_basis(np.zeros(basis.shape[1]), null, basis)
     # Sums of nearly collinear columns, such as years times groups, lose the digits that tell a
     # level likelihood from a curved one. It is then worth a pass to decorrelate the rows.
-    inflation = basis.dot(basis.T).diagonal() * whitening.spread**2
-    if max(inflation.tolist(), default=0) > _COLLINEAR:
+    if variance_inflation(basis, null.information / size) > _COLLINEAR:
         likelihood, basis = likelihood.decorrelated(basis)
 
     def working(theta: Floats) -> Point:

@@ -120,6 +120,11 @@ def inverse_root(information: Floats) -> Floats:
     return root
 
 
+def variance_inflation(root: Floats, information: Floats) -> float:
+    """Return the largest variance inflation factor, given a `root` of the inverse information."""
+    return float(max((root.dot(root.T).diagonal() * information.diagonal()).tolist(), default=0))
+
+
 def ascent(information: Floats, score: Floats) -> Floats:
     """Return Newton's step, turned uphill along any direction where the likelihood is convex."""
     root = inverse_root(information)
@@ -168,19 +173,15 @@ def maximise(
 
 def _finish(evaluate: Callable[[Floats], Point], point: Point, theta: Floats) -> Point:
     # Just off a curved ridge, the leftover score passes for curvature along it. So look again.
-    inflation = _variance_inflation(point.information)
+    inflation = variance_inflation(inverse_root(point.information), point.information)
     if inflation < 1e4:
         return Point(theta, point.loglik, point.score, point.information)
     last = evaluate(theta)
     if not last.finite or last.loglik <= point.loglik - 1e-9:
         return point
     # Along a level direction the step is rounding error, and may lead back to where it curves.
-    return last if _variance_inflation(last.information) > inflation / 2 else point
-
-
-def _variance_inflation(information: Floats) -> float:
-    root = inverse_root(information)
-    return float(max((root.dot(root.T).diagonal() * information.diagonal()).tolist(), default=0))
+    remaining = variance_inflation(inverse_root(last.information), last.information)
+    return last if remaining > inflation / 2 else point
 
 
 def _search_line(
