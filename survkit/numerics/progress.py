@@ -23,7 +23,10 @@ def progress(label: str, unit: str, total: int | None = None) -> Iterator[Callab
         elif time.monotonic() - began > PATIENCE and _watched():
             from tqdm import tqdm
 
-            bar = tqdm(desc=label, unit=f" {unit}", total=total, initial=done, leave=False)
+            # Nested bars share one line, since a notebook cannot move the cursor up.
+            bar = tqdm(
+                desc=label, unit=f" {unit}", total=total, initial=done, leave=False, position=0
+            )
 
     try:
         yield advance
