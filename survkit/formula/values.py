@@ -80,11 +80,29 @@ class Dates(Numbers):
         return Dates.of(self.moments().tz_localize(zone, first, "shift_forward"))
 
 
+@dataclass(frozen=True, eq=False)
 class Basis(Numbers):
-    """Several columns from one variable, such as a spline."""
+    """Several columns from one variable, such as a spline or a matrix.
+
+    Attributes
+    ----------
+    names : tuple of str
+        What follows the term's label in each coefficient's name. By default it is a number.
+    """
+
+    names: tuple[str, ...] = ()
+
+    def take(self, positions: Positions) -> Self:
+        return replace(self, values=self.values[positions])
 
     def missing(self) -> Bools:
         return np.asarray(np.isnan(self.values).any(axis=1))
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """As in R, a lone column takes the term's label as it is."""
+        count = self.values.shape[1]
+        return ("",) if count == 1 else self.names or tuple(str(k + 1) for k in range(count))
 
 
 @dataclass(frozen=True, eq=False)

@@ -173,8 +173,8 @@ def code_variable(
 ) -> tuple[Floats | None, list[str]]:
     """Return a variable's contrast table, if it has one, and the names of its columns."""
     if contrast is None or not isinstance(value, Categories):
-        count = value.values.shape[1] if isinstance(value, Basis) else 1
-        return None, [f"{node.label}{k + 1}" for k in range(count)] if count > 1 else [node.label]
+        columns = value.suffixes if isinstance(value, Basis) else ("",)
+        return None, [node.label + suffix for suffix in columns]
     table, suffixes = contrast.columns(value.levels)
     match node:
         case Call(function="strata", arguments=((None, inner),)) if strata_are_terms:

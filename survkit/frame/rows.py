@@ -17,7 +17,7 @@ from survkit.formula.expression import option_node, option_value, stored_column
 from survkit.formula.labels import EXACT_INTEGERS
 from survkit.formula.scope import Scope
 from survkit.formula.table import Table
-from survkit.formula.values import Categories, Factor, Positions, Value, as_array
+from survkit.formula.values import Basis, Categories, Factor, Positions, Value, as_array
 from survkit.frame.accepts import Accepts
 from survkit.frame.design import Design, fill, lay_out
 from survkit.frame.response import Response
@@ -55,7 +55,7 @@ class Schema:
         shapes = tuple(
             (value.levels, value.contrast)
             if isinstance(value, Categories)
-            else (type(value), value.values.shape)
+            else (type(value), value.suffixes if isinstance(value, Basis) else ())
             for value in self.fitted.values()
         )
         # A formula that is fitted again and again, as in a simulation, is laid out once.
