@@ -12,6 +12,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from survkit.r_options import ELSEWHERE, NO_EFFECT, SYNONYMS
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
@@ -93,6 +95,28 @@ def choose(option: str, value: object, choices: Collection[str]) -> str:
     )
 
 
+def completed(option: str, value: Any, choices: Collection[str]) -> Any:
+    """Return the one choice that `value` abbreviates, as in R, or else `value` itself."""
+    if not isinstance(value, str) or not value or value in choices:
+        return value
+    matches = [choice for choice in choices if choice.startswith(value)]
+    if len(matches) > 1:
+        raise SurvkitError(f"{option}={value!r} could be short for any of {listing(matches, 12)}.")
+    return matches[0] if matches else value
+
+
+def choose_short(option: str, value: object, choices: Collection[str]) -> str:
+    """Do as `choose`, but also take a unique abbreviation."""
+    return choose(option, completed(option, value, choices), choices)
+
+
+def check_flag(option: str, value: object) -> bool:
+    """Return True or False, or raise an error for anything else."""
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise SurvkitError(f"{option}={value!r} must be True or False.")
+    return bool(value)
+
+
 # Each looks at a failed call, and may return a clearer error. They know the classes of the layers
 # above this one, so `survkit.api.methods` supplies them.
 Explainer = Callable[
@@ -112,12 +136,8 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 
     @functools.wraps(function)
     def entry_point(*args: Parameters.args, **options: Parameters.kwargs) -> Result:
-        for name in options:
-            if name not in parameters and not open_ended:
-                raise SurvkitError(
-                    f"{function.__name__}() has no option {name!r}.{suggest(name, parameters)}"
-                    f" Its options are {listing(parameters, len(parameters))}."
-                )
+        for name in [name for name in options if name not in parameters and not open_ended]:
+            _read_r_option(function.__name__, parameters, name, options)
         try:
             with np.errstate(all="ignore"):
                 return function(*args, **options)
@@ -133,3 +153,23 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
             raise
 
     return entry_point
+
+
+def _read_r_option(
+    function: str, parameters: Collection[str], name: str, options: dict[str, Any]
+) -> None:
+    """Rename or remove an option that only R's function has, or else raise an error."""
+    value = options.pop(name)
+    if ours := SYNONYMS.get(function, {}).get(name):
+        if options.setdefault(ours, value) is not value and options[ours] != value:
+            raise SurvkitError(f"In {function}(), {name}= is {ours}=. Give just one of them.")
+    elif harmless := NO_EFFECT.get(function, {}).get(name):
+        if not harmless.holds(value):
+            raise SurvkitError(f"{function}() does not take {name}={value!r}. {harmless.otherwise}")
+    elif advice := ELSEWHERE.get(function, {}).get(name):
+        raise SurvkitError(f"{function}() has no option {name!r}. {advice}")
+    else:
+        raise SurvkitError(
+            f"{function}() has no option {name!r}.{suggest(name, parameters)}"
+            f" Its options are {listing(parameters, len(parameters))}."
+        )

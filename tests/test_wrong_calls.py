@@ -63,6 +63,7 @@ def parameters(name):
 
 def right_call(name):
     required = [each.name for each in parameters(name) if each.default is each.empty]
+    required += ["data"] * ("formula" in required)
     return {key: USUAL.get(key) for key in required} | PARTICULAR.get(name, {})
 
 
@@ -115,11 +116,11 @@ def test_every_object_alone_and_too_many_arguments(name):
         (lambda: sk.survdiff(CURVES), f'survdiff("{FORMULA}", data)'),
         (lambda: sk.coxph(CURVES), f'coxph("{FORMULA}", data)'),
         (lambda: sk.coxph(DATA, FORMULA), f'wrong order. A typical call is coxph("{FORMULA}", '),
-        (lambda: sk.coxph(FORMULA), "coxph() needs the argument data."),
+        (lambda: sk.coxph(FORMULA), "If it is a column, pass data=."),
         (lambda: sk.coxph(FORMULA, DATA, data=DATA), "given data twice"),
         (lambda: sk.coxph(FORMULA, DATA, "efron", None, "age"), "at most 4"),
         (lambda: sk.coxph(FORMULA, DATA, env=3), "coxph("),
-        (lambda: sk.survfit(FORMULA), f'survfit("{FORMULA}", data)'),
+        (lambda: sk.survfit(FORMULA), "pass data=."),
         (lambda: sk.cox_zph(CURVES), f'fit = coxph("{FORMULA}", data)'),
         (lambda: sk.rmst(FIT, 5), "survfit(fit, newdata)"),
         (lambda: sk.rmst(CURVES), "rmst(curves, tau=365)"),

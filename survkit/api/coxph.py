@@ -5,9 +5,12 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, cast
 
-from survkit.errors import SurvkitError, choose, public
+from survkit.errors import SurvkitError, choose_short, public
 from survkit.estimation.fit import Fit
 from survkit.estimation.recipe import Recipe
+from survkit.formula.environment import is_users_function, is_variable
+from survkit.formula.parser import parse
+from survkit.formula.syntax import Call
 from survkit.frame import Accepts, ModelFrame, model_frame
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.fitting import TIES, cox_fields, cox_model
@@ -28,7 +31,7 @@ _CLOGIT = Accepts("clogit", ("binary",), ("strata", "cluster", "offset"), interc
 @public
 def coxph(
     formula: str,
-    data: Any,
+    data: Any = None,
     ties: str = "efron",
     tt: Any = None,
     *,
@@ -39,6 +42,8 @@ def coxph(
     id: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
+    na_action: str = "na.exclude",
+    timefix: bool = True,
     init: Any = None,
     iter_max: int | None = None,
 ) -> CoxFit:
@@ -49,9 +54,10 @@ def coxph(
     formula : str
         `Surv(time, status) ~ terms` or `Surv(start, stop, status) ~ terms`, with any of
         `strata()`, `cluster()`, `offset()`, `tt()`, `pspline()`, `ridge()` and `frailty()`.
-    data : DataFrame, dict, or polars or Arrow table
+    data : DataFrame, dict, or polars or Arrow table, optional
     ties : {"efron", "breslow", "exact"}, default "efron"
-        "exact" is the conditional likelihood, for time that is truly discrete.
+        "exact" is the conditional likelihood, for time that is truly discrete. As in R, it can be
+        abbreviated, or given as `method`.
     tt : str, callable or list of these, optional
         How `tt(x)` depends on time: an R expression such as "x * log(t)", or `f(x, t)` on arrays of
         equal length that returns a vector or several columns. It must work element by element.
@@ -60,8 +66,10 @@ def coxph(
         As in `intervalreg`. `id` names the subject of each row.
     robust : bool, optional
         As in `intervalreg`. For competing risks the default is True.
-    env, init
+    env, na_action, init
         As in `intervalreg`.
+    timefix : bool, default True
+        Whether times that differ only by rounding are tied.
     iter_max : int, default 100
         With 0, the model is evaluated at `init`.
 
@@ -76,9 +84,10 @@ def coxph(
     >>> fit.coef.round(4).to_dict()
     {'age': 0.017, 'sex': -0.5132}
     """
-    choose("ties", ties, TIES)
+    ties = choose_short("ties", ties, TIES)
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
-    frame = model_frame(formula, data, _COX, **shared, id=id, robust=robust, env=env)
+    shared |= {"robust": robust, "env": env, "na_action": na_action}
+    frame = model_frame(formula, data, _COX, **shared, id=id, timefix=timefix)
     if tt is not None:
         if not any(
             special.name == "tt" for special in frame.schema.specification.specials.values()
@@ -108,10 +117,14 @@ def _coxph_of_cause(formula: str, data: Any, cause: str, **options: Any) -> CoxF
 
 def _keeping_env(frame: ModelFrame, tt: Any, env: Mapping[str, Any]) -> ModelFrame:
     """Add the values of `env` that `tt` expressions mention to those that the frame keeps."""
-    text = " ".join(
+    texts = [
         each for each in (tt if isinstance(tt, list | tuple) else [tt]) if isinstance(each, str)
-    )
-    used = {name: deepcopy(value) for name, value in env.items() if name in text}
+    ]
+    nodes = [node for text in texts for node in parse(text).walk()]
+    names = ({name for node in nodes for name in node.columns} - {"x", "t"}) & env.keys()
+    used = {name: deepcopy(env[name]) for name in names if is_variable(env[name])}
+    called = {node.function for node in nodes if isinstance(node, Call)}
+    used |= {name: env[name] for name in called if is_users_function(env.get(name))}
     return replace(
         frame, arguments=frame.arguments | {"env": used | (frame.arguments["env"] or {})}
     )
@@ -120,7 +133,7 @@ def _keeping_env(frame: ModelFrame, tt: Any, env: Mapping[str, Any]) -> ModelFra
 @public
 def clogit(
     formula: str,
-    data: Any,
+    data: Any = None,
     method: str = "exact",
     *,
     weights: Any = None,
@@ -129,6 +142,7 @@ def clogit(
     cluster: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
+    na_action: str = "na.exclude",
     init: Any = None,
     iter_max: int | None = None,
 ) -> CoxFit:
@@ -138,10 +152,10 @@ def clogit(
     ----------
     formula : str
         `case ~ terms + strata(set)`, where `case` is 0/1 or logical.
-    data : DataFrame, dict, or polars or Arrow table
+    data : DataFrame, dict, or polars or Arrow table, optional
     method : {"exact", "efron", "breslow", "approximate"}, default "exact"
         The others approximate the likelihood of sets with several cases; the last is Breslow's.
-    weights, weight_type, subset, cluster, robust, env, init, iter_max
+    weights, weight_type, subset, cluster, robust, env, na_action, init, iter_max
         As in `coxph`. A weight that is constant within every matched set applies to the set. A
         robust variance treats the sets as the clusters, unless `cluster` names larger ones.
 
@@ -155,9 +169,10 @@ def clogit(
     >>> np.exp(sk.clogit("case ~ exposed + strata(pair)", pairs).coef).round(6).item()
     2.0
     """
-    choose("method", method, (*TIES, "approximate"))
+    method = choose_short("method", method, (*TIES, "approximate"))
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
-    frame = model_frame(formula, data, _CLOGIT, **shared, robust=robust, env=env)
+    shared |= {"robust": robust, "env": env, "na_action": na_action}
+    frame = model_frame(formula, data, _CLOGIT, **shared)
     options = {"method": method, "init": init, "iter_max": iter_max}
     return cast(CoxFit, Recipe(_fit_clogit, clogit, options).fit(frame))
 

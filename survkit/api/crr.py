@@ -23,7 +23,7 @@ _ACCEPTS = Accepts(
 @public
 def crr(
     formula: str,
-    data: Any,
+    data: Any = None,
     cause: Any = None,
     *,
     weights: Any = None,
@@ -33,6 +33,7 @@ def crr(
     id: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
+    na_action: str = "na.exclude",
     init: Any = None,
     iter_max: int | None = None,
 ) -> FineGrayFit:
@@ -43,10 +44,10 @@ def crr(
     formula : str
         `Surv(time, cause, censored=...) ~ terms`, with any of `cluster()`, `offset()` and
         `strata()`. Each stratum has its own baseline and its own censoring curve.
-    data : DataFrame, dict, or polars or Arrow table
+    data : DataFrame, dict, or polars or Arrow table, optional
     cause : str or number
         The label of the cause. All others compete with it.
-    weights, weight_type, subset, cluster, id, env, init, iter_max
+    weights, weight_type, subset, cluster, id, env, na_action, init, iter_max
         As in `coxph`.
     robust : bool, optional
         The variance is always a sandwich. True reads whole-number weights as sampling weights.
@@ -63,7 +64,8 @@ def crr(
     ['lp', 'terms', 'risk', 'cif', 'rmst']
     """
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
-    frame = model_frame(formula, data, _ACCEPTS, **shared, id=id, robust=robust, env=env)
+    shared |= {"robust": robust, "env": env, "na_action": na_action}
+    frame = model_frame(formula, data, _ACCEPTS, **shared, id=id)
     if not frame.sampling.robust:
         raise SurvkitError(
             "crr() has no valid variance but the sandwich, so robust=False does not apply. The"

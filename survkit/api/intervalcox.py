@@ -28,7 +28,7 @@ _ACCEPTS = Accepts(
 @public
 def intervalcox(
     formula: str,
-    data: Any,
+    data: Any = None,
     model: str = "ph",
     *,
     weights: Any = None,
@@ -38,6 +38,7 @@ def intervalcox(
     id: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
+    na_action: str = "na.exclude",
     init: Any = None,
     iter_max: int | None = None,
 ) -> IntervalCoxFit:
@@ -51,11 +52,11 @@ def intervalcox(
     formula : str
         `Surv(...) ~ terms`, with any of `strata()`, `cluster()` and `offset()`. Delayed entry
         raises an error.
-    data : DataFrame, dict, or polars or Arrow table
+    data : DataFrame, dict, or polars or Arrow table, optional
     model : {"ph", "po"}, default "ph"
         Proportional hazards, or proportional odds of the event. In both, a positive coefficient
         means earlier events.
-    weights, weight_type, subset, cluster, id, robust, env, init
+    weights, weight_type, subset, cluster, id, robust, env, na_action, init
         As in `coxph`.
     iter_max : int, default 100
         With 0, the coefficients stay at `init` and only the baseline is fitted.
@@ -73,7 +74,8 @@ def intervalcox(
     """
     choose("model", model, LINKS)
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
-    frame = model_frame(formula, data, _ACCEPTS, **shared, id=id, robust=robust, env=env)
+    shared |= {"robust": robust, "env": env, "na_action": na_action}
+    frame = model_frame(formula, data, _ACCEPTS, **shared, id=id)
     if frame.response.entry is not None:
         raise SurvkitError(f"intervalcox() does not take entry=. {_WHY_NO_ENTRY}")
     options = {"model": model, "init": init, "iter_max": iter_max}

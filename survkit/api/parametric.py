@@ -5,11 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from survkit.errors import public
+from survkit.errors import completed, public
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Accepts, ModelFrame, model_frame
 from survkit.models.parametric.equations import Equation, r_equations, stata_equations
 from survkit.models.parametric.families import Family, r_family, stata_family
+from survkit.models.parametric.families.catalogue import R_FAMILIES
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
 from survkit.models.parametric.objective import solve
 
@@ -19,7 +20,7 @@ _RESPONSES = ("right", "counting", "left", "interval")
 @public
 def intervalreg(
     formula: str,
-    data: Any,
+    data: Any = None,
     dist: str | Family = "weibull",
     metric: str | None = None,
     *,
@@ -30,6 +31,7 @@ def intervalreg(
     id: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
+    na_action: str = "na.exclude",
     init: Any = None,
     iter_max: int | None = None,
 ) -> ParametricFit:
@@ -43,7 +45,7 @@ def intervalreg(
         `Surv(...) ~ terms`. `ancillary(terms)` and `ancillary2(terms)` model the first and second
         ancillary parameter, and `strata(g)` adds the factor `g` to every equation. `offset()` and
         `cluster()` are as in R.
-    data : DataFrame, dict, or polars or Arrow table
+    data : DataFrame, dict, or polars or Arrow table, optional
     dist : str or Family, default "weibull"
         "exponential", "weibull", "gompertz", "lognormal", "loglogistic" or "ggamma"; or an object,
         such as `RoystonParmar()` or `Piecewise(cuts)`.
@@ -61,7 +63,10 @@ def intervalreg(
         Use the sandwich variance. The default is True with clusters, sampling weights, or an `id`
         that has more than one event.
     env : mapping, optional
-        Values and functions that the formula may use.
+        Variables, tables, `Surv` objects and functions that the formula may use, if they are not
+        columns of `data`. `globals()` will do: the fit copies only what it uses.
+    na_action : {"na.exclude", "na.omit", "na.fail"}, default "na.exclude"
+        The first two leave out the rows with missing values, and the last raises an error.
     init : sequence or mapping, optional
         Starting values, in order or by name.
     iter_max : int, default 200
@@ -93,7 +98,8 @@ def intervalreg(
         },
     )
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
-    frame = model_frame(formula, data, accepts, **shared, id=id, robust=robust, env=env)
+    shared |= {"robust": robust, "env": env, "na_action": na_action}
+    frame = model_frame(formula, data, accepts, **shared, id=id)
     options = {"dist": dist, "metric": metric, "init": init, "iter_max": iter_max}
     return cast(ParametricFit, Recipe(_fit_intervalreg, intervalreg, options).fit(frame))
 
@@ -119,7 +125,7 @@ def _fields(
 @public
 def survreg(
     formula: str,
-    data: Any,
+    data: Any = None,
     dist: str = "weibull",
     scale: float | None = None,
     *,
@@ -131,6 +137,7 @@ def survreg(
     id: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
+    na_action: str = "na.exclude",
     init: Any = None,
     iter_max: int | None = None,
 ) -> SurvregFit:
@@ -140,7 +147,7 @@ def survreg(
     ----------
     formula : str
         `Surv(...) ~ terms`. `strata(g)` gives each level of `g` its own scale.
-    data : DataFrame, dict, or polars or Arrow table
+    data : DataFrame, dict, or polars or Arrow table, optional
     dist : str, default "weibull"
         "weibull", "exponential", "rayleigh", "lognormal" or "loglogistic", which are linear in
         log time; or "gaussian", "logistic", "extreme" or "t", which are linear in time itself.
@@ -148,7 +155,7 @@ def survreg(
         Fix the scale at this value.
     parms : float, default 4
         The degrees of freedom of "t".
-    weights, weight_type, subset, cluster, id, robust, env, init, iter_max
+    weights, weight_type, subset, cluster, id, robust, env, na_action, init, iter_max
         As in `intervalreg`.
 
     Returns
@@ -161,6 +168,7 @@ def survreg(
     >>> fit.coef.round(3).tolist()
     [10.463, -0.079, 0.567, -0.597]
     """
+    dist = completed("dist", dist, R_FAMILIES)
     family = r_family(dist, scale, parms)
     accepts = Accepts(
         fitter="survreg",
@@ -174,7 +182,8 @@ def survreg(
         },
     )
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
-    frame = model_frame(formula, data, accepts, **shared, id=id, robust=robust, env=env)
+    shared |= {"robust": robust, "env": env, "na_action": na_action}
+    frame = model_frame(formula, data, accepts, **shared, id=id)
     options = {"dist": dist, "scale": scale, "parms": parms, "init": init, "iter_max": iter_max}
     return cast(SurvregFit, Recipe(_fit_survreg, survreg, options).fit(frame))
 

@@ -36,7 +36,7 @@ _ACCEPTS = Accepts(
 @public
 def survdiff(
     formula: str,
-    data: Any,
+    data: Any = None,
     rho: float = 0,
     gamma: float = 0,
     test: str = "logrank",
@@ -46,6 +46,8 @@ def survdiff(
     weight_type: str | None = None,
     subset: Any = None,
     env: Mapping[str, Any] | None = None,
+    na_action: str = "na.exclude",
+    timefix: bool = True,
 ) -> RankTest:
     """Test whether groups have the same survival curve, or the same incidence of a cause.
 
@@ -53,7 +55,7 @@ def survdiff(
     ----------
     formula : str
         `Surv(...) ~ groups`. With `strata()`, the groups are compared within each stratum.
-    data : DataFrame, dict, or polars or Arrow table
+    data : DataFrame, dict, or polars or Arrow table, optional
     rho, gamma : float, default 0
         Weight each event time by S^rho (1 - S)^gamma, for the pooled curve S just before it.
         `rho` stresses early differences and `gamma` late ones.
@@ -62,8 +64,10 @@ def survdiff(
     cause : str or number, optional
         For competing risks, the cause whose cumulative incidence Gray's test compares. `rho` then
         weights by (1 - F)^rho, for the pooled incidence F.
-    weights, weight_type, subset, env
+    weights, weight_type, subset, env, na_action
         As in `intervalreg`; the weights must be frequencies.
+    timefix : bool, default True
+        As in `coxph`.
 
     Returns
     -------
@@ -77,7 +81,15 @@ def survdiff(
     """
     title = _title(test, rho, gamma)
     frame = model_frame(
-        formula, data, _ACCEPTS, weights=weights, weight_type=weight_type, subset=subset, env=env
+        formula,
+        data,
+        _ACCEPTS,
+        weights=weights,
+        weight_type=weight_type,
+        subset=subset,
+        env=env,
+        na_action=na_action,
+        timefix=timefix,
     )
     groups = groups_of(frame, with_strata=False)
     _check(frame, groups)

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from survkit.dispatch import call_with
-from survkit.errors import SurvkitError, choose, public, warn
+from survkit.errors import SurvkitError, choose_short, public, warn
 from survkit.estimation.fit import Fit
 from survkit.formula.values import Numbers
 from survkit.frame import Accepts, ModelFrame, model_frame
 from survkit.frame.arguments import as_time
 from survkit.inference.estimates import normal_quantile
 from survkit.inference.intervals import CONF_TYPES
+from survkit.models.cox.fitted import CoxFit
 from survkit.models.curves import model_curves
 from survkit.nonparametric.curves import observed_estimate
 from survkit.prediction.curve_tables import Curves
@@ -24,6 +25,13 @@ _ACCEPTS = Accepts(
     specials=("strata", "cluster"),
     needs_events=False,
 )
+# R's `type`, as `stype` and `ctype`.
+_TYPES = {"kaplan-meier": (1, 1), "fleming-harrington": (2, 1), "fh2": (2, 2)}
+_COX_TYPES = {
+    **dict.fromkeys(("kalbfleisch-prentice", "kaplan-meier"), (1, 1)),
+    **dict.fromkeys(("aalen", "breslow", "tsiatis", "greenwood", "exact"), (2, 1)),
+    **dict.fromkeys(("efron", "fleming-harrington"), (2, 2)),
+}
 # A number with more values than this, and typically fewer rows for each, is a measurement.
 _MOST_VALUES, _FEWEST_ROWS = 20, 5
 
@@ -47,6 +55,9 @@ def survfit(
     id: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
+    na_action: str | None = None,
+    timefix: bool | None = None,
+    type: str | None = None,
 ) -> Curves:
     """Estimate survival curves, from data or from a fitted model.
 
@@ -76,6 +87,10 @@ def survfit(
         As in `intervalreg`. `id` names the subject of each (start, stop] row. For a Cox model it
         joins the rows of `newdata` into covariate paths, and `robust=False` gives the standard
         errors that R prints, in which the baseline hazard's variance comes from the model.
+    na_action, timefix
+        As in `coxph`.
+    type : {"kaplan-meier", "fleming-harrington", "fh2"}, optional
+        R's older way to set `stype` and `ctype`: to (1, 1), (2, 1) or (2, 2).
 
     Returns
     -------
@@ -89,10 +104,20 @@ def survfit(
     0     x=Maintained     6.0  0.614      0.153
     1  x=Nonmaintained     5.0  0.486      0.148
     """
+    if isinstance(conf_int, bool):  # as in R
+        conf_int, conf_type = None, conf_type if conf_int else "none"
     if conf_int is not None:
         normal_quantile(conf_int, "conf_int")
     if conf_type is not None:
-        choose("conf_type", conf_type, CONF_TYPES)
+        conf_type = choose_short("conf_type", conf_type, CONF_TYPES)
+    if type is not None:
+        if stype is not None or ctype is not None:
+            raise SurvkitError("type= sets stype and ctype, so give either it or those.")
+        types = _COX_TYPES if isinstance(formula, Fit) else _TYPES
+        stype, ctype = types[choose_short("type", type, types)]
+    if isinstance(formula, CoxFit) and (stype or ctype):
+        _require_own_estimate(formula, stype, ctype)
+        stype = ctype = None
     start = None if start_time is None else as_time(start_time, "start_time")
     options: dict[str, Any] = {
         "conf_type": conf_type,
@@ -102,18 +127,33 @@ def survfit(
     }
     options |= {"start_time": start, "at": at, "weights": weights, "weight_type": weight_type}
     options |= {"subset": subset, "cluster": cluster, "id": id, "robust": robust, "env": env}
+    options |= {"na_action": na_action, "timefix": timefix}
     if isinstance(formula, str):
         return call_with(
             _from_data, "survfit() of a formula", formula, data=data, newdata=newdata, **options
         )
     if not isinstance(formula, Fit):
-        raise SurvkitError(
-            f"survfit() takes a formula or a fitted model, not {type(formula).__name__}."
-        )
+        raise SurvkitError(f"survfit() takes a formula or a fitted model, not {formula!r:.40}.")
     if data is not None and newdata is not None:
         raise SurvkitError("The rows are given twice: keep either data or newdata.")
     rows = data if newdata is None else newdata
     return call_with(model_curves, "survfit() of a model", formula, newdata=rows, **options)
+
+
+def _require_own_estimate(fit: CoxFit, stype: int | None, ctype: int | None) -> None:
+    """A Cox model's curves are exp(-H), where H treats ties as the fit does."""
+    if stype not in (None, 2):
+        raise SurvkitError(
+            "A Cox model's curves are exp(-H), which is stype=2. For Kalbfleisch and Prentice's"
+            " product-limit estimate, use baseline_survival(fit)."
+        )
+    event_times = fit.response.time[fit.response.event]
+    tied = len(np.unique(event_times)) < len(event_times) or fit.frame.weights is not None
+    if ctype not in ((None, 2 if fit.model.ties == "efron" else 1) if tied else (None, 1, 2)):
+        raise SurvkitError(
+            "A Cox model's curves treat ties as its fit does. For Breslow's or Aalen's estimate"
+            " (ctype=1) fit it with ties='breslow', and for Efron's (ctype=2) with ties='efron'."
+        )
 
 
 def _from_data(
@@ -134,8 +174,6 @@ def _from_data(
         )
     if stype not in (1, 2) or ctype not in (1, 2):
         raise SurvkitError(f"stype and ctype must be 1 or 2, not {stype!r} and {ctype!r}.")
-    if data is None:
-        raise SurvkitError(f'survfit() of a formula needs the data: survfit("{formula}", data).')
     frame = model_frame(formula, data, _ACCEPTS, **shared)
     curves = observed_estimate(frame, conf_type, conf_int, stype, ctype, start_time)
     if len(curves.labels) > _MOST_VALUES:  # fewer curves need no look at the rows

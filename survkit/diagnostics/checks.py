@@ -104,7 +104,7 @@ def functional_form(fit: Fit) -> Iterator[Check]:
         knots = np.unique(repeated_quantiles(values, counts, np.array([0.05, 0.35, 0.65, 0.95])))
         if len(values) < _FEWEST_VALUES or len(knots) < 3 or not fit.estimated[term.columns][0]:
             continue
-        env = {**(fit.frame.arguments["env"] or {}), "curvature": partial(_curvature, knots)}
+        env = {"curvature": partial(_curvature, knots)}
         larger = _refit(fit, f". ~ . + curvature({term.label})", env=env)
         change = f". ~ . - {term.label} + ns({term.label}, 3)"
         panel = (

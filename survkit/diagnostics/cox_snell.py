@@ -85,7 +85,7 @@ def gof(fit: Fit) -> GoodnessOfFit:
     ['coxsnell', 'cumhaz']
     """
     require_applicable("gof", fit)
-    residuals = _as_response(fit, RESIDUALS.find(fit, "coxsnell", "").compute(fit))
+    residuals = _as_response(fit, RESIDUALS.find(fit, "coxsnell", "")[1].compute(fit))
     weights = fit.frame.weights
     if fit.censoring["left"] or fit.censoring["interval"]:
         curve = npmle(residuals.left, residuals.right, None, weights)

@@ -7,6 +7,9 @@ import pandas as pd
 
 from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit, require_fit
+from survkit.formula.environment import checked_env
+from survkit.frame.rebinding import for_refit
+from survkit.r_options import SYNONYMS
 
 
 @public
@@ -34,7 +37,8 @@ def update(fit: Fit, formula: str | None = None, data: Any = None, **options: An
     'Surv(time, status) ~ sex'
     """
     require_fit("update", fit)
-    frame = fit.frame
+    frame, synonyms = fit.frame, SYNONYMS.get(getattr(fit.fitter, "__name__", ""), {})
+    options = {synonyms.get(name, name): value for name, value in options.items()}
     kept = {**frame.arguments, **fit.options}
     if formula or data is not None or (options.keys() - {"iter_max"}) & fit.options.keys():
         # Starting values belong to the old model, and so does a request to stay at them.
@@ -48,15 +52,20 @@ def update(fit: Fit, formula: str | None = None, data: Any = None, **options: An
     if "weights" not in settings and "weight_type" not in options:
         settings.pop("weight_type", None)
     text = frame.updated_formula(formula) if formula else frame.formula
+    env = checked_env(options.get("env"))
+    rows, env = for_refit(frame.data, frame.supplied, frame.arguments["env"] or {}, data, env)
+    settings = {k: v for k, v in settings.items() if k != "env"} | ({"env": env} if env else {})
     if data is not None:
-        return cast(Fit, fit.fitter(text, data, **settings))
+        return cast(Fit, fit.fitter(text, rows, **settings))
     if not frame.follows_data:
         raise SurvkitError(
             "update() of a resample needs strata, clusters and frailty groups that are plain"
             " columns and no covariates, so that a unit drawn twice can get a new label."
         )
     try:
-        return cast(Fit, fit.fitter(text, frame.data, **settings))
+        return cast(Fit, fit.fitter(text, rows, **settings))
     except SurvkitError as error:
-        error.add_note("A fit keeps only the variables that it used. For others, pass data=.")
+        error.add_note(
+            "A fit keeps only the variables that it used. For others, pass data= or env=."
+        )
         raise

@@ -17,7 +17,10 @@ def match_arguments(call: Call, signature: str) -> tuple[Mapping[str, Node], Seq
     """Match by name, by a name's unique start, then by position.
 
     In `signature`, what follows `*` must be named, and `...` collects further arguments.
+    "name=..." collects them all, whether they are named or not.
     """
+    if signature == "name=...":
+        return {}, call.children
     words = signature.split()
     parameters = [word for word in words if word not in ("*", "...")]
     leading = words[: min([words.index(w) for w in ("*", "...") if w in words] + [len(words)])]

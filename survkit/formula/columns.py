@@ -18,7 +18,9 @@ from survkit.formula.values import (
     Logical,
     Numbers,
     Value,
+    as_array,
     as_labels,
+    as_numbers,
     labelled,
 )
 from survkit.numerics.precision import as_decimals
@@ -219,4 +221,25 @@ def unseen_level(label: str, unseen: list[str], known: tuple[str, ...]) -> Survk
         f"In the new data {label} has the level {listing([repr(level) for level in unseen])}, which"
         f" the fitted rows do not have.{suggest(unseen[0], known[:1000])} Use one of"
         f" {listing(known, 10)}, or leave those rows out."
+    )
+
+
+def to_series(value: Value, node: Node) -> "pd.Series[Any]":
+    """Store a value so that `read_column` gives it back."""
+    if isinstance(value, Categories):
+        if value.text:
+            return pd.Series(as_array(value))
+        return pd.Series(pd.Categorical.from_codes(value.codes, pd.Index(value.levels)))
+    if isinstance(value, Dates):
+        return pd.Series(value.moments())
+    numbers = pd.Series(as_numbers(value, node))
+    if isinstance(value, Logical):
+        return numbers.astype("boolean") if value.missing().any() else numbers.astype(bool)
+    return numbers
+
+
+def same_values(one: Any, other: Any) -> bool:
+    """Tell whether two arrays from `as_column` have one type and the same values."""
+    return one.dtype == other.dtype and pd.Series(one, copy=False).equals(
+        pd.Series(other, copy=False)
     )

@@ -1,6 +1,6 @@
 """Evaluate a single R expression, or an option that may be given as one."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ class Expression:
             return as_array(per_row(Scope(Table(data), env), self.tree))
 
 
-def option_node(text: str, *tables: Table) -> Node:
+def option_node(text: str, *tables: Container[str]) -> Node:
     """A column's exact name needs no backticks, and any other text is an expression."""
     return Name(Place(text, 0), text) if any(text in table for table in tables) else parse(text)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from survkit.errors import SurvkitError
 from survkit.formula.labels import number_label
-from survkit.formula.syntax import Call, Chain, Literal, Name, Node, Place, String, Unary
+from survkit.formula.syntax import Call, Chain, Literal, Name, Node, Place, String, Subscript, Unary
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 60
@@ -17,7 +17,7 @@ TOKEN = re.compile(
       | (?P<name>(?:[^\W\d]|\.)[\w.]*)
       | (?P<quoted>`(?:[^`\\]|\\.)+`)
       | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-      | (?P<symbol>%in%|%/%|%%|\*\*|::|[<>=!]=|&&|\|\||[-+*/^:~<>=!&|(),\[\]])
+      | (?P<symbol>%in%|%/%|%%|\*\*|::|[<>=!]=|&&|\|\||[-+*/^:~<>=!&|(),$\[\]])
       | (?P<stray>.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -31,8 +31,7 @@ INFIX |= dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], COMPARISON)
 INFIX |= dict.fromkeys(["%in%", "%%", "%/%"], 8)
 PREFIX = {"~": 1, "!": 4, "+": 10, "-": 10}
 
-HINTS = dict.fromkeys("$[", "Name columns directly, and choose rows with subset=.")
-HINTS |= dict.fromkeys("\"'`", "This quote is never closed.")
+HINTS = dict.fromkeys("\"'`", "This quote is never closed.")
 HINTS |= {
     "=": "To compare, write ==.",
     "&&": "Write & instead.",
@@ -120,6 +119,9 @@ class Parser:
         depth += 1
         self.check_depth(depth)
         node = self.operand(depth)
+        while self.next.text in ("$", "["):
+            node = self.subscript(node, depth)
+            self.check_depth(node.height)
         while (level := INFIX.get(self.next.text, 0)) > floor:
             place, links = self.next.place, list[tuple[str, Node]]()
             while INFIX.get(self.next.text) == level:
@@ -166,12 +168,33 @@ class Parser:
             return Call(token.place, name, self.arguments(")", depth), package)
         return Name(token.place, name)
 
-    def arguments(self, closer: str, depth: int) -> tuple[tuple[str | None, Node], ...]:
+    def subscript(self, base: Node, depth: int) -> Node:
+        if self.accept("$"):
+            if self.next.kind not in ("name", "quoted", "string"):
+                raise self.unexpected("a column's name")
+            name = String(self.next.place, unquote(self.tokens.pop()))
+            return Subscript(base.place, base, "$", ((None, name),))
+        self.tokens.pop()
+        opener = "[[" if self.accept("[") else "["
+        arguments = self.arguments("]", depth, gaps=opener == "[")
+        if opener == "[[" and not self.accept("]"):
+            raise self.unexpected("']'")
+        node = Subscript(base.place, base, opener, arguments)
+        if not node.indices or any(key not in (None, "drop") for key, _ in arguments):
+            raise node.fault(f"{node.label} needs positions or a condition. To compare, write ==.")
+        return node
+
+    def arguments(
+        self, closer: str, depth: int, gaps: bool = False
+    ) -> tuple[tuple[str | None, Node], ...]:
         arguments: list[tuple[str | None, Node]] = []
         while not self.accept(closer):
             if arguments and not self.accept(","):
                 raise self.unexpected(f"',' or '{closer}'")
             keyword = None
+            if gaps and self.next.text in (",", closer):
+                arguments.append((None, Literal(self.next.place, "")))
+                continue
             if self.next.kind in ("name", "quoted", "string") and self.tokens[-2].text == "=":
                 keyword = unquote(self.tokens.pop())
                 self.tokens.pop()

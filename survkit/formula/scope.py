@@ -1,21 +1,28 @@
 """Evaluate expressions on a table, learning from the fitted data and replaying on new data."""
 
 import copy
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survkit.errors import SurvkitError, listing, suggest
+from survkit.errors import suggest
 from survkit.formula import operators
 from survkit.formula.arguments import Arguments
-from survkit.formula.columns import as_column, conform, read_column
+from survkit.formula.columns import conform, read_column
 from survkit.formula.context import Context, Memory
+from survkit.formula.environment import (
+    checked_env,
+    is_users_function,
+    is_variable,
+    read_env_value,
+    unknown_name,
+)
 from survkit.formula.functions import FUNCTIONS
 from survkit.formula.functions.user_functions import call_user_function
-from survkit.formula.syntax import Call, Chain, Literal, Node, String, Unary, column_name
+from survkit.formula.subscripts import subscript
+from survkit.formula.syntax import Call, Chain, Literal, Node, String, Subscript, Unary, column_name
 from survkit.formula.table import Table
 from survkit.formula.values import (
     NO_ROWS,
@@ -50,13 +57,11 @@ class Scope(Context):
         memory: Memory | None = None,
         reserved: Mapping[str, str] | None = None,
     ) -> None:
-        if env is not None and not isinstance(env, Mapping):
-            raise SurvkitError(f"env must be a dict of names and values, not {type(env).__name__}.")
         self.table = table
         self.reserved = reserved or {}  # the error for each function that cannot be called here
         self.replaying = memory is not None
         self.memory = memory or Memory()
-        self.env = memory.env if memory else env or {}
+        self.env = memory.env if memory else checked_env(env)
         self.columns: dict[str, Value] = {}
         self.range_allowance = operators.MAX_RANGE
 
@@ -72,6 +77,8 @@ class Scope(Context):
                 return self.unary(node)
             case Chain():
                 return self.chain(node)
+            case Subscript():
+                return subscript(node, self)
         assert isinstance(node, Call)
         return self.call(node)
 
@@ -95,7 +102,7 @@ class Scope(Context):
     def find(self, name: str, node: Node) -> Value:
         if name in self.table:
             value = read_column(self.table.column(name), f"Column {name!r}")
-        elif name in self.env and not callable(self.env[name]):
+        elif name in self.env and is_variable(self.env[name]):
             items = self.memory.env[name] = copy.deepcopy(self.env[name])
             if isinstance(items, pd.Series) and len(items) == len(self.table):
                 items = self.table.aligned(items, f"env[{name!r}]")
@@ -105,7 +112,7 @@ class Scope(Context):
         elif name in CONSTANTS:
             return CONSTANTS[name]
         else:
-            raise self.unknown_name(name, node)
+            raise unknown_name(name, node, self.table, self.env)
         self.memory.types[name] = type_of(value)
         return value
 
@@ -113,6 +120,11 @@ class Scope(Context):
         """Give a name the meaning that it had in the fit, whatever else the new data hold."""
         if name not in self.memory.types:
             return read_env_value(self.env[name], name) if name in self.env else CONSTANTS[name]
+        if name not in self.table and (whole := name.rpartition("$")[0]) in self.env:
+            raise node.fault(
+                f"The new data have no {whole}, which the model needs. Pass a dict that holds it,"
+                f" such as {{{whole!r}: ...}}."
+            )
         if name not in self.table:
             raise node.fault(
                 f"The new data have no column {name!r}, which the model needs."
@@ -120,18 +132,6 @@ class Scope(Context):
             )
         value = read_column(self.table.column(name), f"Column {name!r}")
         return conform(value, self.memory.types[name], node)
-
-    def unknown_name(self, name: str, node: Node) -> SurvkitError:
-        if name in self.table.index.names:
-            hint = " It is in the index: use data.reset_index()."
-        elif any(name in re.split(r"[;\t|]", key) for key in self.table.keys):
-            hint = " Several names are joined in one: read the file again with the right sep=."
-        else:
-            hint = suggest(name, [*self.table.keys, *self.env]) or (
-                f" The columns are {listing(self.table.keys, 12) or 'none'};"
-                " env= supplies other variables and functions."
-            )
-        return node.fault(f"There is no column {name!r} in the data.{hint}")
 
     def unary(self, node: Unary) -> Value:
         if node.operator == "~":
@@ -172,7 +172,7 @@ class Scope(Context):
 
     def call(self, node: Call) -> Value:
         name = node.function
-        if callable(self.env.get(name)):
+        if is_users_function(self.env.get(name)):
             self.memory.env[name] = self.env[name]
             return call_user_function(self.env[name], node, self)
         if name in FUNCTIONS:
@@ -182,16 +182,11 @@ class Scope(Context):
             raise node.fault(self.reserved[name])
         if name == "Q":
             raise node.fault('Q() takes the name of a column, in quotes: Q("a b").')
-        known = [*FUNCTIONS, *self.reserved, *self.env]
+        known = [*FUNCTIONS, *self.reserved, *(k for k, v in self.env.items() if callable(v))]
         raise node.fault(
             f"There is no function {name!r} in formulas.{suggest(name, known)}"
             f" To use your own, pass env={{{name!r}: function}}."
         )
-
-
-def read_env_value(items: Any, name: str) -> Value:
-    what = f"env[{name!r}]"
-    return read_column(as_column(list(items) if isinstance(items, set) else items, what), what)
 
 
 def type_of(value: Value) -> Value:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from survkit.errors import SurvkitError
@@ -29,6 +30,8 @@ class Place:
 @dataclass(frozen=True, eq=False)
 class Node:
     place: Place
+    # The user's own text, if this node has taken the place of it: `df$age` for the column `age`.
+    written: str = field(default="", kw_only=True)
 
     @property
     def children(self) -> tuple["Node", ...]:
@@ -36,7 +39,7 @@ class Node:
 
     @cached_property
     def label(self) -> str:
-        return self.deparse()
+        return self.written or self.deparse()
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -48,6 +51,12 @@ class Node:
     @cached_property
     def height(self) -> int:
         return 1 + max((child.height for child in self.children), default=0)
+
+    def walk(self) -> Iterator["Node"]:
+        """Yield this node and all those within it."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
 
     def deparse(self) -> str:
         raise NotImplementedError
@@ -127,11 +136,58 @@ class Call(Node):
         return tuple(argument for _, argument in self.arguments)
 
     def deparse(self) -> str:
-        arguments = (
-            argument.label if keyword is None else f"{quote_name(keyword)} = {argument.label}"
-            for keyword, argument in self.arguments
-        )
-        return f"{self.package}{quote_name(self.function)}({', '.join(arguments)})"
+        return f"{self.package}{quote_name(self.function)}({deparse_arguments(self.arguments)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Subscript(Node):
+    """`base$name`, `base[[name]]` or `base[rows, columns]`. An index left out has no label."""
+
+    base: Node
+    opener: str
+    arguments: tuple[tuple[str | None, Node], ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.base, *(argument for _, argument in self.arguments))
+
+    @property
+    def indices(self) -> tuple[Node, ...]:
+        """The arguments other than `drop`, which changes no value."""
+        return tuple(argument for keyword, argument in self.arguments if keyword is None)
+
+    def deparse(self) -> str:
+        if self.opener == "$" and isinstance(name := self.indices[0], String):
+            return f"{self.base.label}${quote_name(name.text)}"
+        closer = "]" * len(self.opener)
+        return f"{self.base.label}{self.opener}{deparse_arguments(self.arguments)}{closer}"
+
+
+def deparse_arguments(arguments: tuple[tuple[str | None, Node], ...]) -> str:
+    return ", ".join(
+        argument.label if keyword is None else f"{quote_name(keyword)} = {argument.label}"
+        for keyword, argument in arguments
+    )
+
+
+def substituted(node: Node, meanings: Mapping[str, Node]) -> Node:
+    """Replace the parts whose labels have a meaning. Every label stays as it was."""
+    if not meanings:
+        return node
+    if node.label in meanings:
+        return replace(meanings[node.label], place=node.place, written=node.label)
+    match node:
+        case Unary():
+            return replace(node, operand=substituted(node.operand, meanings))
+        case Chain():
+            links = tuple((mark, substituted(each, meanings)) for mark, each in node.links)
+            return replace(node, first=substituted(node.first, meanings), links=links)
+        case Call() | Subscript():
+            pairs = tuple((key, substituted(each, meanings)) for key, each in node.arguments)
+            node = replace(node, arguments=pairs)
+            if isinstance(node, Subscript):
+                return replace(node, base=substituted(node.base, meanings))
+    return node
 
 
 def quote_name(name: str) -> str:

@@ -40,11 +40,21 @@ class Table:
 
     def column(self, name: str) -> Any:
         if name not in self.read:
-            if name in self.repeated:
-                raise SurvkitError(f"The data have several columns named {name!r}. Rename them.")
-            column = as_column(self.source[self.keys[name]], f"Column {name!r}")
+            column = self.peek(name)
             self.read[name] = column.copy() if self.copy else column
         return self.read[name]
+
+    def peek(self, name: str) -> Any:
+        """Return a column without copying it or counting it as read."""
+        if name in self.repeated:
+            raise SurvkitError(f"The data have several columns named {name!r}. Rename them.")
+        if name in self.read:
+            return self.read[name]
+        return as_column(self.source[self.keys[name]], f"Column {name!r}")
+
+    def add(self, name: str, column: Any) -> None:
+        """Put in a column that is already converted and aligned. The source is not changed."""
+        self.keys[name], self.read[name] = name, column.copy() if self.copy else column
 
     def columns_read(self) -> "Table":
         """Return a table of just the columns read so far, which lets go of the source."""

@@ -119,10 +119,11 @@ class Accepts:
         }
 
     def special_of(self, node: Node) -> Special | None:
-        """Return the special that a term calls, if any. R's `frailty.gamma()` is `frailty()`."""
+        """Return the special that a term calls, if any. rms's `strat()` is `strata()`."""
         if not isinstance(node, Call):
             return None
         name = "frailty" if node.function.startswith("frailty.") else node.function
+        name = "strata" if name == "strat" else name
         return self.declared.get(name) or STANDARD_SPECIALS.get(name)
 
     def check_special(self, special: Special, node: Node) -> None:

@@ -1,28 +1,34 @@
 """Build a model frame from a formula, a table and the options that every fitter shares."""
 
 import copy
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from survkit.errors import SurvkitError, listing, name_rows, public
+from survkit.errors import SurvkitError, check_flag, choose, listing, name_rows, public
+from survkit.formula.environment import checked_env
+from survkit.formula.expression import option_node
 from survkit.formula.scope import Scope
-from survkit.formula.syntax import Call, Node
+from survkit.formula.syntax import Call, Node, substituted
 from survkit.formula.table import Table
 from survkit.formula.values import NO_ROWS, Categories, Factor, Logical, Value, as_factor, as_labels
 from survkit.frame import data_checks
 from survkit.frame.accepts import Accepts
 from survkit.frame.frame import ModelFrame
+from survkit.frame.gathering import gather, split_data
 from survkit.frame.options import Options
 from survkit.frame.response import Response
 from survkit.frame.rows import Schema, total_offset
 from survkit.frame.sampling import Units, weight_type_of, with_matched_sets, with_variance
 from survkit.frame.selection import Selection
 from survkit.frame.specials import argument_value, sole_argument
-from survkit.frame.specification import Specification, specify
+from survkit.frame.specification import Specification, specify, two_sides
 from survkit.frame.strata import combined_strata
+
+NA_ACTIONS = ("na.exclude", "na.omit", "na.fail")
 
 
 @public
@@ -38,6 +44,8 @@ def model_frame(
     id: Any = None,
     env: Mapping[str, Any] | None = None,
     robust: bool | None = None,
+    na_action: str = "na.exclude",
+    timefix: bool = True,
 ) -> ModelFrame:
     """Evaluate a formula on a table, for a fitter. This is the only place where rows are dropped.
 
@@ -46,7 +54,8 @@ def model_frame(
     formula : str
         An R formula, such as "Surv(time, status) ~ age + sex".
     data : DataFrame, dict of columns, polars or Arrow table, or ModelFrame
-        A ModelFrame, which is how a plug-in fitter is asked to refit, is returned as it is.
+        With None, the variables come from `env`. A ModelFrame, which is how a plug-in fitter is
+        asked to refit, is returned as it is.
     accepts : Accepts
         What the fitter can honour.
     weights, subset, cluster, id : str, array or Series, optional
@@ -57,6 +66,10 @@ def model_frame(
         Variables and functions for the formula and for those expressions.
     robust : bool, optional
         Whether variances are robust. By default that follows from the weights and clusters.
+    na_action : {"na.exclude", "na.omit", "na.fail"}, default "na.exclude"
+        The first two leave out the rows with missing values, and the last raises an error.
+    timefix : bool, default True
+        Whether times that differ only by rounding are tied.
 
     Returns
     -------
@@ -74,16 +87,14 @@ def model_frame(
     """
     if isinstance(data, ModelFrame):
         return data
-    table = Table(data, copy=True)
-    specification = specify(formula, table.keys, accepts)
-    if not len(table):
-        raise SurvkitError("The data have no rows.")
     passed = {"weights": weights, "subset": subset, "cluster": cluster, "id": id}
-    selection = Selection(Scope(table, env, reserved=accepts.reserved))
+    specification, scope, specs, supplied = bound_formula(formula, data, accepts, passed, env)
+    selection = Selection(scope, check_flag("timefix", timefix))
     response = selection.response(specification.response, accepts)
     values = read_variables(specification, selection)
-    options = Options(passed, specification, selection)
-    response = select_rows(selection, options, response, accepts)
+    options = Options(specs, specification, selection)
+    na_action = choose("na_action", na_action, NA_ACTIONS)
+    response = select_rows(selection, options, response, accepts, na_action == "na.fail")
     kind = weight_type_of(options.weights, weight_type, robust)
     memory, nodes = selection.scope.memory, specification.variables
     variables = {
@@ -94,7 +105,7 @@ def model_frame(
     if specification.strata:
         crossed = combined_strata([nodes[label] for label in specification.strata], variables)
         strata = Factor(crossed.codes, crossed.levels)
-    schema = learn_schema(specification, accepts, selection.scope, variables, strata)
+    schema = learn_schema(specification, accepts, selection, variables, strata)
     data_checks.warn_of_time_as_covariate(specification, response.kind, set(memory.types))
     sampling = options.sampling(kind, shared_groups(specification, variables))
     if response.kind == "binary" and strata and (robust or kind != "none"):
@@ -104,7 +115,7 @@ def model_frame(
         sampling = with_matched_sets(sampling, strata.codes)
     return ModelFrame(
         schema,
-        table.columns_read(),
+        scope.table.columns_read(),
         variables,
         selection.used(),
         total_offset(specification, variables),
@@ -114,8 +125,35 @@ def model_frame(
         sampling=sampling,
         dropped=selection.dropped,
         arguments={name: v if v is None else copy.deepcopy(v) for name, v in passed.items()}
-        | {"weight_type": weight_type, "env": memory.env or None, "robust": robust},
+        | {"weight_type": weight_type, "env": memory.env or None, "robust": robust}
+        | ({"na_action": na_action} if na_action == "na.fail" else {})
+        | ({} if timefix else {"timefix": False}),
+        supplied=supplied,
     )
+
+
+def bound_formula(
+    formula: str, data: Any, accepts: Accepts, passed: dict[str, Any], env: object
+) -> tuple[Specification, Scope, dict[str, Any], tuple[str, ...]]:
+    """Return the terms, the scope to read them in, the options, and the columns taken from env."""
+    plain, wide = split_data(data)
+    table = None if data is None or (wide and not plain) else Table(plain, copy=True)
+    response, right = two_sides(formula)
+    if table is not None and not len(table):
+        raise SurvkitError("The data have no rows.")
+    columns = () if table is None else tuple(table.keys)
+    specs = {
+        name: option_node(spec, columns) if isinstance(spec, str) else spec
+        for name, spec in passed.items()
+        if spec is not None
+    }
+    variables = ChainMap(wide, checked_env(env)) if wide else checked_env(env)  # type: ignore[arg-type]
+    gathered = gather(response, [right, *specs.values()], table, variables)
+    meanings = gathered.meanings
+    specs = {k: substituted(v, meanings) if isinstance(v, Node) else v for k, v in specs.items()}
+    scope = Scope(gathered.table, gathered.env, reserved=accepts.reserved)
+    scope.memory.env |= gathered.bindings
+    return specify(formula, columns, accepts, meanings), scope, specs, tuple(gathered.supplied)
 
 
 def read_variables(specification: Specification, selection: Selection) -> dict[str, Value]:
@@ -145,10 +183,15 @@ def shared_groups(specification: Specification, variables: Mapping[str, Value]) 
 
 
 def select_rows(
-    selection: Selection, options: Options, response: Response, accepts: Accepts
+    selection: Selection, options: Options, response: Response, accepts: Accepts, strict: bool
 ) -> Response:
     if options.subset is not None:
         selection.drop("subset", ~options.subset)
+    if strict and (incomplete := selection.missing & selection.kept).any():
+        raise SurvkitError(
+            f'With na_action="na.fail", no value may be missing, but there are missing values in'
+            f" {name_rows(selection.index[incomplete])}. Look at {listing(selection.gaps)}."
+        )
     selection.drop("missing values", selection.missing)
     if options.weights is not None:
         if (bad := ((options.weights < 0) | np.isinf(options.weights)) & selection.kept).any():
@@ -193,11 +236,11 @@ def as_fitted(value: Value, node: Node, stratifies: bool) -> Value:
 def learn_schema(
     specification: Specification,
     accepts: Accepts,
-    scope: Scope,
+    selection: Selection,
     variables: Mapping[str, Value],
     strata: Factor | None,
 ) -> Schema:
-    seen = {}
+    scope, seen = selection.scope, {}
     for label, value in variables.items():
         if isinstance(value, Categories):
             node = specification.variables[label]
@@ -208,6 +251,5 @@ def learn_schema(
     for label in (only_fitted := specification.with_role("groups")):
         seen.pop(label, None)
     fitted = {k: value.take(NO_ROWS) for k, value in variables.items() if k not in only_fitted}
-    return Schema(
-        specification, accepts, scope.memory, fitted, seen, strata.levels if strata else None
-    )
+    levels = strata.levels if strata else None
+    return Schema(specification, accepts, scope.memory, fitted, seen, levels, selection.timefix)

@@ -49,7 +49,11 @@ def check_similar_levels(levels: tuple[str, ...], node: Node) -> None:
         groups = [group for group in spellings.values() if len(group) > 1]
         alike = listing([" and ".join(map(repr, group)) for group in groups])
         problem = f"{node.label} has levels that differ only in case or spaces: {alike}."
-        parts = node.children if isinstance(node, Call) and node.function == "strata" else [node]
+        parts = (
+            node.children
+            if isinstance(node, Call) and node.function in ("strata", "strat")
+            else [node]
+        )
         if any(map(column_name, parts)) and not all(map(may_be_codes, groups)):
             raise node.fault(
                 f"{problem} If they are the same, clean the column. If not, wrap it in factor()."

@@ -177,7 +177,7 @@ def code_variable(
         return None, [node.label + suffix for suffix in columns]
     table, suffixes = contrast.columns(value.levels)
     match node:
-        case Call(function="strata", arguments=((None, inner),)) if strata_are_terms:
+        case Call(function="strata" | "strat", arguments=((None, inner),)) if strata_are_terms:
             return table, [inner.label + s.removeprefix(f"{inner.label}=") for s in suffixes]
     return table, [node.label + suffix for suffix in suffixes]
 

@@ -44,6 +44,7 @@ class ModelFrame(Rows):
     sampling: Sampling
     dropped: Mapping[str, int]
     arguments: dict[str, Any]
+    supplied: tuple[str, ...] = ()  # the columns of `data` that came from `env` or a subscript
     follows_data: bool = True  # False for a resample whose relabelled groups `data` cannot hold
 
     @property

@@ -48,7 +48,7 @@ def _factors(rows: Rows) -> dict[str, Categories]:
     specification = rows.schema.specification
     in_main = {label for term in specification.equations["main"].terms for label in term}
     return {
-        column_name(node) or label: as_factor(rows.variables[label], node)
+        node.written or column_name(node) or label: as_factor(rows.variables[label], node)
         for label, node in specification.variables.items()
         if label in in_main and label not in specification.specials
     }

@@ -8,8 +8,8 @@ from survkit.arrays import Ints
 from survkit.formula.columns import on_fitted_levels, unseen_level
 from survkit.formula.scope import Scope
 from survkit.formula.syntax import Call, Node
-from survkit.formula.table import Table
 from survkit.formula.values import NO_ROWS, Categories, Factor, Value, as_labels
+from survkit.frame.rebinding import table_of_new_data
 from survkit.frame.rows import Rows, Schema, total_offset
 from survkit.frame.selection import Selection
 from survkit.frame.strata import combined_strata, evaluate_strata
@@ -21,7 +21,8 @@ def new_rows(schema: Schema, newdata: Any, *, response: bool = False, strata: bo
     labels = [*specification.term_variables(), *specification.offsets]
     labels += specification.strata if strata else ()
     nodes = {label: specification.variables[label] for label in labels}
-    selection = Selection(Scope(Table(newdata), memory=schema.memory))
+    table = table_of_new_data(newdata, schema.memory)
+    selection = Selection(Scope(table, memory=schema.memory), schema.timefix)
     with np.errstate(all="ignore"):
         values = [selection.variable(n, specification.specials.get(k)) for k, n in nodes.items()]
         outcome = selection.response(specification.response, schema.accepts) if response else None

@@ -9,7 +9,7 @@ import pandas as pd
 from survkit.arrays import Bools, Floats, Ints
 from survkit.errors import SurvkitError
 from survkit.formula.columns import as_floats, distinct_values, is_long, type_name
-from survkit.formula.expression import option_node, option_value, stored_column
+from survkit.formula.expression import option_value, stored_column
 from survkit.formula.syntax import Node
 from survkit.formula.values import Basis, Logical, Numbers, Value, as_array
 from survkit.frame.sampling import Sampling, Units, WeightType
@@ -21,14 +21,9 @@ class Options:
     """The options' values on all input rows. Their missing values are noted in `selection`."""
 
     def __init__(
-        self, passed: dict[str, Any], specification: Specification, selection: Selection
+        self, specs: dict[str, Any], specification: Specification, selection: Selection
     ) -> None:
-        self.selection, self.scope = selection, selection.scope
-        self.specs = {
-            name: option_node(spec, self.scope.table) if isinstance(spec, str) else spec
-            for name, spec in passed.items()
-            if spec is not None
-        }
+        self.selection, self.scope, self.specs = selection, selection.scope, specs
         if specification.cluster is not None:
             if "cluster" in self.specs:
                 raise SurvkitError("The cluster is given twice: keep either cluster() or cluster=.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from survkit.arrays import Floats
-from survkit.errors import choose, listing
+from survkit.errors import choose_short, listing
 from survkit.formula.arguments import Arguments, match_arguments
 from survkit.formula.columns import on_fitted_levels
 from survkit.formula.context import Context
@@ -74,7 +74,9 @@ def read_surv(call: Call, scope: Scope) -> Response:
         arguments.node("time"),
         *(arguments.node(n) for n in ("time2", "event") if n in arguments),
     ]
-    form = choose("type", arguments.text("type", "counting" if len(given) == 3 else "right"), TYPES)
+    form = choose_short(
+        "type", arguments.text("type", "counting" if len(given) == 3 else "right"), TYPES
+    )
     counts = {"right": (1, 2), "counting": (3,), "interval": (2, 3), "mstate": (2, 3)}.get(
         form, (2,)
     )

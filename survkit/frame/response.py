@@ -116,7 +116,7 @@ def missing_rows(response: Response) -> Bools:
 
 
 def validate_response(
-    response: Response, index: "pd.Index[Any]", accepts: Accepts
+    response: Response, index: "pd.Index[Any]", accepts: Accepts, timefix: bool = True
 ) -> tuple[Response, Bools]:
     """Merge near ties and check each row. Also return the rows with no time at risk."""
 
@@ -134,7 +134,7 @@ def validate_response(
         raise_for(
             infinite | (entry is not None and np.isinf(entry)), "has an infinite time", remedy
         )
-    response = merge_near_ties(response)
+    response = merge_near_ties(response) if timefix else response
     left, right, entry = response.left, response.right, response.entry
     raise_for(left > right, "has a reversed interval", "The left end must not exceed the right.")
     if not plain and (accepts.positive_times or (entry is None and not accepts.signed_times)):

@@ -16,10 +16,12 @@ from survkit.formula.context import Memory
 from survkit.formula.expression import option_node, option_value, stored_column
 from survkit.formula.labels import EXACT_INTEGERS
 from survkit.formula.scope import Scope
+from survkit.formula.syntax import substituted
 from survkit.formula.table import Table
 from survkit.formula.values import Basis, Categories, Factor, Positions, Value, as_array
 from survkit.frame.accepts import Accepts
 from survkit.frame.design import Design, fill, lay_out
+from survkit.frame.gathering import meanings_in
 from survkit.frame.response import Response
 from survkit.frame.specification import Specification
 
@@ -38,6 +40,7 @@ class Schema:
     fitted: Mapping[str, Value]  # each variable's type and levels, with no rows
     seen: Mapping[str, tuple[str, ...]]  # the levels of each factor that the fitted rows have
     strata: tuple[str, ...] | None
+    timefix: bool
 
     def sources(self, labels: Iterable[str]) -> set[str]:
         """Return the columns of the data that these variables read."""
@@ -144,7 +147,7 @@ class Rows:
         table = self.table
         if isinstance(spec, str):
             extra = table if data is None else Table(data)
-            spec = option_node(spec, table, extra)
+            spec = substituted(option_node(spec, table, extra), meanings_in(self.schema.memory.env))
             if data is not None and any(name not in table for name in spec.columns):
                 table = table.filled_from(extra, spec.columns)
         scope = Scope(table, self.schema.memory.env)

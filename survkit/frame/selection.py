@@ -13,6 +13,7 @@ from survkit.formula.syntax import Call, Node
 from survkit.formula.values import Numbers, Value
 from survkit.frame.accepts import Accepts
 from survkit.frame.outcomes import is_surv, read_binary, read_surv
+from survkit.frame.references import root_of
 from survkit.frame.response import (
     Response,
     counts_from_zero,
@@ -29,8 +30,8 @@ ByRow = TypeVar("ByRow", bound=Response | Value | NDArray[Any])
 class Selection:
     """Evaluates a model's variables on all rows, noting those that cannot be used."""
 
-    def __init__(self, scope: Scope) -> None:
-        self.scope, self.index = scope, scope.table.index
+    def __init__(self, scope: Scope, timefix: bool) -> None:
+        self.scope, self.index, self.timefix = scope, scope.table.index, timefix
         self.kept = np.ones(len(self.index), dtype=bool)
         self.missing = np.zeros(len(self.index), dtype=bool)
         self.dropped: dict[str, int] = {}
@@ -80,6 +81,8 @@ class Selection:
                 accepts.check_response(response.kind)
                 return open_at_zero(response) if counts_from_zero(response, accepts) else response
             if "binary" not in accepts.responses:
+                if root_of(node) is not None:
+                    self.scope.evaluate(node)  # an unknown name has an error of its own
                 raise node.fault(
                     f"The left side of the formula must be Surv(time, status) or another form of"
                     f" Surv(), not {node.label}. {accepts.hints.get('binary', '')}".rstrip()
@@ -104,7 +107,7 @@ class Selection:
     def validate_response(self, response: Response, accepts: Accepts) -> Response:
         """Return the response of the kept rows, less any that are never at risk."""
         index = self.index[self.kept] if self.dropped else self.index
-        response, empty = validate_response(self.of_kept(response), index, accepts)
+        response, empty = validate_response(self.of_kept(response), index, accepts, self.timefix)
         if not np.count_nonzero(empty):
             return response
         never_at_risk = np.zeros(len(self.index), dtype=bool)

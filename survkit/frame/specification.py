@@ -1,14 +1,14 @@
 """What a formula asks for: its response, equations and special terms, before any data is read."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from survkit.errors import SurvkitError, warn
 from survkit.formula.algebra import Expansion, Labels, expand
 from survkit.formula.parser import parse
-from survkit.formula.syntax import Call, Chain, Name, Node, Unary, column_name
+from survkit.formula.syntax import Call, Chain, Name, Node, Unary, column_name, substituted
 from survkit.frame.accepts import Accepts
 from survkit.frame.specials import Special, sole_argument
 
@@ -57,23 +57,34 @@ def split_formula(formula: object) -> tuple[Node | None, Node]:
     raise tree.fault(f"A formula has one ~ between its two sides, as in {EXAMPLE}.")
 
 
-def specify(formula: str, columns: Iterable[str], accepts: Accepts) -> Specification:
-    """Work out a formula's terms, or recall them."""
-    if not isinstance(formula, str):  # it may not be hashable, and is about to raise an error
-        return work_out(formula, columns, accepts)
-    specification = recalled(formula, tuple(columns) if "." in formula else (), accepts)
+def specify(
+    formula: str, columns: Iterable[str], accepts: Accepts, meanings: Mapping[str, Node]
+) -> Specification:
+    """Work out a formula's terms, or recall them. `meanings` replace references such as `df$x`."""
+    if meanings:
+        specification = work_out(formula, columns, accepts, meanings)
+    else:
+        specification = recalled(formula, tuple(columns) if "." in formula else (), accepts)
     for message in specification.warnings:
         warn(message)
     return specification
 
 
-def work_out(formula: str, columns: Iterable[str], accepts: Accepts) -> Specification:
+def two_sides(formula: object) -> tuple[Node, Node]:
     response, right = split_formula(formula)
     if response is None:
         raise right.fault(f"The formula needs a response on its left, as in {EXAMPLE}.")
-    dot = []
-    if "." in right.columns:
-        dot = [Name(right.place, name) for name in columns if name not in response.columns]
+    return response, right
+
+
+def work_out(
+    formula: str,
+    columns: Iterable[str],
+    accepts: Accepts,
+    meanings: Mapping[str, Node] | None = None,
+) -> Specification:
+    response, right = (substituted(side, meanings or {}) for side in two_sides(formula))
+    dot = other_columns(response, right, columns) if "." in right.columns else []
     whole = expand([right], dot)
     calls = find_specials(whole, accepts)
     by_role = defaultdict(list)
@@ -113,6 +124,14 @@ def work_out(formula: str, columns: Iterable[str], accepts: Accepts) -> Specific
 
 
 recalled = lru_cache(maxsize=64)(work_out)
+
+
+def other_columns(response: Node, right: Node, columns: Iterable[str]) -> list[Name]:
+    """Return what `.` stands for."""
+    if not (columns := list(columns)):
+        raise right.fault(". stands for the other columns of the data, so it needs data=.")
+    own = {response.label, *response.columns}
+    return [Name(right.place, name) for name in columns if name not in own]
 
 
 def find_specials(side: Expansion, accepts: Accepts) -> list[tuple[Node, Special]]:
@@ -166,7 +185,9 @@ def equation_of(side: Expansion, strata: list[Node], accepts: Accepts) -> Equati
 def underlying(node: Node) -> str:
     """Name the variable under any wrappers that merely declare it categorical."""
     match node:
-        case Call(function="strata" | "factor" | "as.factor" | "C", arguments=((None, inner),)):
+        case Call(
+            function="strata" | "strat" | "factor" | "as.factor" | "C", arguments=((None, inner),)
+        ):
             return underlying(inner)
     return column_name(node) or node.label
 

@@ -180,8 +180,7 @@ def predict(
     _require_source("predict", fit)
     if isinstance(newdata, str):
         raise SurvkitError(f"The second argument is newdata. Did you mean type={newdata!r}?")
-    handler = PREDICTIONS.find(fit, type, fit._default_prediction)
-    name = type or fit._default_prediction
+    name, handler = PREDICTIONS.find(fit, type, fit._default_prediction)
     if level is None:
         level = fit.conf_int if isinstance(fit, Curves) else 0.95
     normal_quantile(level)

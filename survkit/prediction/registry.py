@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, TypeVar
 import pandas as pd
 
 from survkit.arrays import Floats
-from survkit.errors import SurvkitError, listing, public, suggest
+from survkit.errors import SurvkitError, completed, listing, public, suggest
 from survkit.estimation.fit import Fit
 from survkit.prediction.curve_tables import Curves
 
@@ -91,18 +91,19 @@ class Registry(Generic[AnyHandler]):
         ]
         return sorted(names, key=lambda name: name != default)
 
-    def find(self, fit: Source, name: str | None, default: str) -> AnyHandler:
-        """Return the handler, or say why there is none."""
-        name = default if name is None else name
-        handler = self.known(fit).get(name) if isinstance(name, str) else None
-        reason = _obstacle(fit, name, handler)
+    def find(self, fit: Source, name: str | None, default: str) -> tuple[str, AnyHandler]:
+        """Return a type's full name and its handler, or say why there is none."""
+        known = self.known(fit)
+        full = default if name is None else completed("type", name, known)
+        handler = known.get(full) if isinstance(full, str) else None
+        reason = _obstacle(fit, full, handler)
         if handler and not reason:
-            return handler
+            return full, handler
         offered = self.offered(fit, default)
-        why = f": {reason}." if reason else f".{suggest(name, offered)}"
+        why = f": {reason}." if reason else f".{suggest(full, offered)}"
         raise SurvkitError(
             f"This {'fit' if isinstance(fit, Fit) else 'result'} has no {self.noun} of type"
-            f" {name!r}{why} It offers {listing(offered, len(offered)) or 'none'}."
+            f" {full!r}{why} It offers {listing(offered, len(offered)) or 'none'}."
         )
 
 

@@ -48,8 +48,7 @@ def residuals(
     3  0.017  0.089
     """
     require_fit("residuals", fit)
-    handler = RESIDUALS.find(fit, type, fit._default_residual)
-    name = type or fit._default_residual
+    name, handler = RESIDUALS.find(fit, type, fit._default_residual)
     if weighted not in (None, True, False):
         raise SurvkitError(f"weighted={weighted!r} must be True or False.")
     values: Floats = handler.compute(fit)

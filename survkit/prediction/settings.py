@@ -12,9 +12,9 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, listing, name_rows, suggest
 from survkit.estimation.fit import Fit
-from survkit.formula.table import Table as DataTable
 from survkit.formula.values import Factor, Positions
 from survkit.frame import Rows
+from survkit.frame.rebinding import table_of_new_data
 from survkit.numerics.groups import column_means
 from survkit.numerics.sizes import MOST_CURVES, MOST_SETTINGS, require_size
 
@@ -147,7 +147,7 @@ def curve_rows(fit: Fit, newdata: Any, at: Any) -> tuple[Rows, tuple[str, ...]]:
         return averages, distinct(labels)
     if at is not None:
         raise SurvkitError("Give newdata or at=, not both.")
-    strata, table = fit.frame.strata, DataTable(newdata)
+    strata, table = fit.frame.strata, table_of_new_data(newdata, fit.frame.schema.memory)
     placed = strata is None or any(name in table for name in fit.frame.schema.strata_sources)
     rows = complete_rows(fit, newdata, strata=placed)
     labels = [str(label) for label in rows.index]

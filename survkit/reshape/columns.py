@@ -7,20 +7,15 @@ import pandas as pd
 
 from survkit.arrays import Bools, Ints
 from survkit.errors import SurvkitError, listing, name_rows
-from survkit.formula.columns import label_of
+from survkit.formula.columns import label_of, to_series
 from survkit.formula.context import Context
 from survkit.formula.expression import per_row
 from survkit.formula.syntax import Node, column_name
 from survkit.formula.table import Table
 from survkit.formula.values import (
     NUMERAL,
-    Categories,
-    Dates,
     Logical,
     Numbers,
-    as_array,
-    as_factor,
-    as_numbers,
 )
 
 Column: TypeAlias = "pd.Series[Any]"
@@ -66,17 +61,7 @@ def evaluated(node: Node, scope: Context) -> Column:
             or (isinstance(value, Numbers) and value.exact)
         ):
             return stored
-    if isinstance(value, Categories):
-        if value.text:
-            return pd.Series(as_array(value))
-        factor = as_factor(value, node)
-        return pd.Series(pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels)))
-    if isinstance(value, Dates):
-        return pd.Series(value.moments())
-    numbers: Column = pd.Series(as_numbers(value, node))
-    if isinstance(value, Logical):
-        return numbers.astype("boolean") if value.missing().any() else numbers.astype(bool)
-    return numbers
+    return to_series(value, node)
 
 
 def is_categorical(column: Column) -> bool:

@@ -17,7 +17,7 @@ from survkit.formula.functions import FUNCTIONS
         ("lgo(age)", "Did you mean 'log'"),
         ("age + (sex", r"Expected '\)'"),
         ("age sex", "backticks"),
-        ("lung$age", "Name columns directly"),
+        ("lung$agee", "lung has no column 'agee'. Did you mean 'age'?"),
         ("I(sex = 1)", "no argument 'sex'"),
         ("I(1 < age < 5)", "do not chain"),
         ("age | sex", r"I\(a \| b\)"),

@@ -16,7 +16,7 @@ keep <- function(name, ...) {
 
 write_answers <- function(area) {
   entry <- function(name) {
-    paste0('"', name, '":', jsonlite::toJSON(answers[[name]], auto_unbox = TRUE, digits = I(11), na = "string"))
+    paste0(deparse(name), ':', jsonlite::toJSON(answers[[name]], auto_unbox = TRUE, digits = I(11), na = "string"))
   }
   text <- paste(sapply(names(answers), entry), collapse = ",\n")
   writeLines(c("{", text, "}"), file.path("tests", "reference", paste0(area, ".json")))

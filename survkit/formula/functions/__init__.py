@@ -1,10 +1,11 @@
 """The functions that formulas may call. Nothing outside this table or `env` can be reached."""
 
-from survkit.formula.functions import bases, coding, elementwise, factors, summaries
+from survkit.formula.functions import bases, coding, elementwise, factors, summaries, vectors
 
 FUNCTIONS = {
     **elementwise.LIBRARY,
     **summaries.LIBRARY,
+    **vectors.LIBRARY,
     **factors.LIBRARY,
     **coding.LIBRARY,
     **bases.LIBRARY,

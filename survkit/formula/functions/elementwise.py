@@ -23,6 +23,7 @@ from survkit.formula.values import (
     common_length,
     in_common_zone,
     on_shared_levels,
+    truth,
 )
 
 LIBRARY = Library()
@@ -36,6 +37,11 @@ MATHEMATICS: dict[str, np.ufunc] = {
     "abs": np.abs,
     "floor": np.floor,
     "ceiling": np.ceil,
+    "trunc": np.trunc,
+    "sign": np.sign,
+    "expm1": np.expm1,
+    "sin": np.sin,
+    "cos": np.cos,
 }
 MATHEMATICS |= {f"np.{function.__name__}": function for function in MATHEMATICS.values()}
 MATHEMATICS |= {"np.abs": np.abs, "np.log": np.log}
@@ -138,7 +144,7 @@ def is_missing(arguments: Arguments) -> Value:
     return Logical(arguments.operand("x")[0].missing().astype(float))
 
 
-@LIBRARY.define("as.numeric as.integer", "x")
+@LIBRARY.define("as.numeric as.double as.integer", "x")
 def to_number(arguments: Arguments) -> Value:
     value, node = arguments.operand("x")
     if isinstance(value, Numbers):
@@ -158,6 +164,12 @@ def to_number(arguments: Arguments) -> Value:
     else:
         numbers = value.spread(range(1, len(value.levels) + 1), np.nan)
     return Numbers(np.trunc(numbers) if arguments.call.function == "as.integer" else numbers)
+
+
+@LIBRARY.define("as.logical", "x")
+def to_logical(arguments: Arguments) -> Value:
+    x = arguments.numbers("x")
+    return truth(x != 0, np.isnan(x))
 
 
 @LIBRARY.define("as.character", "x")

@@ -47,6 +47,13 @@ def to_factor(arguments: Arguments) -> Value:
     return learned_factor(arguments, *arguments.operand("x"))
 
 
+@LIBRARY.define("droplevels", "x")
+def without_empty_levels(arguments: Arguments) -> Value:
+    x = learned_factor(arguments, *arguments.operand("x"))
+    fitted = arguments.learn(lambda: x.without_empty_levels().take(NO_ROWS))
+    return on_fitted_levels(x, fitted, arguments.call)
+
+
 @LIBRARY.define("factor", "x levels labels exclude ordered")
 @LIBRARY.define("ordered", "x levels labels exclude")
 def factor(arguments: Arguments) -> Value:

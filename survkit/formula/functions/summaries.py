@@ -18,7 +18,11 @@ STATISTICS: dict[str, Callable[[Floats], Any]] = {
     "max": np.max,
     "mean": np.mean,
     "median": np.median,
-    "sd": lambda x: np.sqrt(np.sum((x - x.mean()) ** 2) / (len(x) - 1)),
+    "sum": np.sum,
+    "range": lambda x: [x.min(), x.max()],
+    "var": lambda x: np.sum((x - x.mean()) ** 2) / (len(x) - 1),
+    "sd": lambda x: np.sqrt(STATISTICS["var"](x)),
+    "IQR": lambda x: np.diff(np.quantile(x, [0.25, 0.75])),
 }
 
 
@@ -35,17 +39,18 @@ def summarise(
     result = np.atleast_1d(statistic(x[~missing]))
     if np.isnan(result).any():
         raise arguments.fault("the result is undefined: there are too few or infinite values.")
-    return Numbers(result) if kind is Logical or arguments.call.function == "sd" else kind(result)
+    plain = kind is Logical or arguments.call.function in ("sum", "var", "sd", "IQR")
+    return Numbers(result) if plain else kind(result)
 
 
-@LIBRARY.define("min max", "... na.rm")
-def extreme(arguments: Arguments) -> Value:
+@LIBRARY.define("min max sum range", "... na.rm")
+def of_several(arguments: Arguments) -> Value:
     statistic = STATISTICS[arguments.call.function]
     return arguments.learn(lambda: summarise(arguments, arguments.operands(), statistic))
 
 
-@LIBRARY.define("mean np.mean np.median", "x * na.rm")
-@LIBRARY.define("median sd", "x na.rm")
+@LIBRARY.define("mean var np.mean np.median", "x * na.rm")
+@LIBRARY.define("median sd IQR", "x na.rm")
 def location_or_spread(arguments: Arguments) -> Value:
     statistic = STATISTICS[arguments.call.function.removeprefix("np.")]
     return arguments.learn(lambda: summarise(arguments, [arguments.operand("x")], statistic))
@@ -60,6 +65,26 @@ def quantile(arguments: Arguments) -> Value:
         return summarise(arguments, [arguments.operand("x")], lambda x: np.quantile(x, probs))
 
     return arguments.learn(work_out)
+
+
+@LIBRARY.define("length", "x")
+def length(arguments: Arguments) -> Value:
+    return arguments.learn(lambda: Numbers(np.array([len(arguments.operand("x")[0])], dtype=float)))
+
+
+@LIBRARY.define("rank", "x na.last ties.method")
+def rank(arguments: Arguments) -> Value:
+    """A new value takes its place among the fitted ones, and a missing value has no rank."""
+    x = arguments.numbers("x")
+    if "na.last" in arguments and arguments.text("na.last", "") != "keep":
+        raise arguments.fault('a missing value always stays missing, as with na.last = "keep".')
+    method = arguments.text("ties.method", "average")
+    if method not in ("average", "min", "max"):
+        raise arguments.fault('ties.method must be "average", "min" or "max".')
+    fitted = arguments.learn(lambda: np.sort(x[~np.isnan(x)]))
+    least, most = np.searchsorted(fitted, x) + 1, np.searchsorted(fitted, x, side="right")
+    ranks = {"min": least, "max": most}.get(method, (least + most) / 2)
+    return Numbers(np.where(np.isnan(x), np.nan, ranks))
 
 
 @LIBRARY.define("center", "x")
