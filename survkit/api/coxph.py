@@ -8,6 +8,7 @@ from typing import Any, cast
 from survkit.errors import SurvkitError, choose, public
 from survkit.estimation.fit import Fit
 from survkit.estimation.recipe import Recipe
+from survkit.formula.functions.stateful import picklable
 from survkit.frame import Accepts, ModelFrame, model_frame
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.fitting import TIES, cox_fields, cox_model
@@ -111,7 +112,7 @@ def _keeping_env(frame: ModelFrame, tt: Any, env: Mapping[str, Any]) -> ModelFra
     text = " ".join(
         each for each in (tt if isinstance(tt, list | tuple) else [tt]) if isinstance(each, str)
     )
-    used = {name: deepcopy(value) for name, value in env.items() if name in text}
+    used = {name: deepcopy(picklable(value)) for name, value in env.items() if name in text}
     return replace(
         frame, arguments=frame.arguments | {"env": used | (frame.arguments["env"] or {})}
     )

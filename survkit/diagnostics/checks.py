@@ -14,6 +14,7 @@ from survkit.diagnostics.proportionality import cox_zph
 from survkit.errors import SurvkitError, silenced
 from survkit.estimation.fit import Fit
 from survkit.estimation.updating import update
+from survkit.formula.functions.rms import curvature_terms
 from survkit.formula.syntax import quote_name
 from survkit.formula.table import Table
 from survkit.inference.chi_square import Test
@@ -104,7 +105,7 @@ def functional_form(fit: Fit) -> Iterator[Check]:
         knots = np.unique(repeated_quantiles(values, counts, np.array([0.05, 0.35, 0.65, 0.95])))
         if len(values) < _FEWEST_VALUES or len(knots) < 3 or not fit.estimated[term.columns][0]:
             continue
-        env = {**(fit.frame.arguments["env"] or {}), "curvature": partial(_curvature, knots)}
+        env = {**(fit.frame.arguments["env"] or {}), "curvature": partial(curvature_terms, knots)}
         larger = _refit(fit, f". ~ . + curvature({term.label})", env=env)
         change = f". ~ . - {term.label} + ns({term.label}, 3)"
         panel = (
@@ -120,13 +121,6 @@ def functional_form(fit: Fit) -> Iterator[Check]:
             _added(fit, larger),
             panel,
         )
-
-
-def _curvature(knots: Floats, x: Floats) -> Floats:
-    """Return the columns that a natural cubic spline adds to a straight line."""
-    cubes = np.maximum((x[:, None] - knots) / np.ptp(knots), 0) ** 3
-    slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1]) * np.ptp(knots)
-    return np.asarray(slopes[:, :-1] - slopes[:, -1:])
 
 
 def constant_effects(fit: Fit, twin: ParametricFit | None) -> Iterator[Check]:

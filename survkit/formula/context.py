@@ -1,7 +1,7 @@
 """What a formula's functions may ask of the scope in which they are called."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ class Context(ABC):
 
     table: Table
     memory: Memory
+    env: Mapping[str, Any]
     replaying: bool
     # Where arithmetic has made NaN out of numbers, which must not pass for missing data.
     undefined: Bools | bool = False
@@ -34,6 +35,10 @@ class Context(ABC):
     @abstractmethod
     def evaluate(self, node: Node) -> Value:
         """Return the value of an expression."""
+
+    @abstractmethod
+    def evaluate_without_rows(self, node: Node) -> Value:
+        """Return a value that has nothing to do with the table, even if it has as many rows."""
 
     def learn(self, node: Node, work_out: Callable[[], Learned]) -> Learned:
         if node.label not in self.memory.learned:

@@ -1,15 +1,18 @@
 """How a factor's levels become columns."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from survkit.arrays import Floats
+from survkit.errors import SurvkitError
+from survkit.formula.polynomials import Polynomials
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """A coding scheme: treatment, sum, helmert, poly, or indicator for a column per level."""
+    """A coding scheme: treatment, sum, helmert, poly, sdif, or indicator for a column per level."""
 
     scheme: str = "treatment"
     reference: str | None = None
@@ -17,53 +20,63 @@ class Contrast:
 
     def columns(self, levels: tuple[str, ...]) -> tuple[Floats, list[str]]:
         """Return the coding, a row per column and an entry per level, and the columns' suffixes."""
-        count = len(levels)
-        numbers = [str(position + 1) for position in range(count)]
-        if self.scheme == "indicator":
-            return np.eye(count), list(levels)
-        if self.scheme == "poly":
-            scores = np.arange(count, dtype=float)
-            suffixes = [".L", ".Q", ".C", *(f"^{number}" for number in numbers[3:])]
-            return Polynomials.orthogonal_on(scores, count - 1).at(scores).T, suffixes[: count - 1]
-        if self.scheme == "helmert":
-            table = np.diag(np.arange(count, dtype=float)) - np.tri(count, k=-1)
-            return table[1:], numbers[:-1]
-        default = count - 1 if self.scheme == "sum" else 0
-        omitted = levels.index(self.reference) if self.reference in levels else default
-        table = np.eye(count)[[k for k in range(count) if k != omitted]]
-        if self.scheme == "sum":
-            table[:, omitted] = -1
-            return table, numbers[:-1]
+        return np.ascontiguousarray(self._matrix(levels).T), self._suffixes(levels)
+
+    def _omitted(self, levels: tuple[str, ...]) -> int:
+        default = len(levels) - 1 if self.scheme == "sum" else 0
+        return levels.index(self.reference) if self.reference in levels else default
+
+    def _matrix(self, levels: tuple[str, ...]) -> Floats:
+        from formulaic.transforms import contrasts  # slow to import
+
+        positions, omitted = range(len(levels)), self._omitted(levels)
+        if self.scheme == "poly":  # formulaic's own needs the repair that these polynomials have
+            scores = np.array(positions, dtype=float)
+            return Polynomials.orthogonal_on(scores, len(levels) - 1).at(scores)
+        coding = {
+            "sum": contrasts.SumContrasts(),
+            "helmert": contrasts.HelmertContrasts(),
+            "sdif": contrasts.DiffContrasts(),
+        }.get(self.scheme, contrasts.TreatmentContrasts(omitted))
+        matrix: Floats = coding.get_coding_matrix(positions, self != INDICATORS).to_numpy(float)
+        if self.scheme == "sum":  # formulaic always omits the last level
+            return np.insert(matrix[:-1], omitted, matrix[-1], axis=0)
+        return matrix
+
+    def _suffixes(self, levels: tuple[str, ...]) -> list[str]:
+        """Name the columns as R does."""
+        numbers = [str(position + 1) for position in range(len(levels))]
         names = numbers if self.numbered else list(levels)
-        return table, names[:omitted] + names[omitted + 1 :]
-
-
-TREATMENT, POLYNOMIAL, INDICATORS = Contrast(), Contrast("poly"), Contrast("indicator")
+        match self.scheme:
+            case "treatment":
+                del names[self._omitted(levels)]
+                return names
+            case "poly":
+                return [".L", ".Q", ".C", *(f"^{n}" for n in numbers[3:])][: len(levels) - 1]
+            case "sdif":
+                return [f"{later}-{earlier}" for earlier, later in pairwise(names)]
+            case "sum" | "helmert":
+                return numbers[:-1]
+        return names
 
 
 @dataclass(frozen=True)
-class Polynomials:
-    """Orthonormal polynomials without the constant, held as the recurrence that generates them."""
+class CustomContrast(Contrast):
+    """The user's own matrix, held as tuples so that contrasts can be compared."""
 
-    centre: float
-    constant: float
-    steps: tuple[tuple[Floats, float], ...]
+    rows: tuple[tuple[float, ...], ...] = ()
+    names: tuple[str, ...] = ()
 
-    @classmethod
-    def orthogonal_on(cls, x: Floats, degree: int) -> "Polynomials":
-        """Multiply by x and remove what the lower degrees explain, which stays accurate."""
-        centre, constant = float(x.mean()), len(x) ** -0.5
-        basis, steps = np.full((degree + 1, len(x)), constant), []
-        for k in range(1, degree + 1):
-            raised = (x - centre) * basis[k - 1]
-            explained = basis[:k] @ raised
-            raised -= explained @ basis[:k]
-            steps.append((explained, float(np.linalg.norm(raised))))
-            basis[k] = raised / steps[-1][1]
-        return cls(centre, constant, tuple(steps))
+    def _matrix(self, levels: tuple[str, ...]) -> Floats:
+        if len(levels) != len(self.rows):
+            raise SurvkitError(
+                f"A contrast matrix of {len(self.rows)} rows was set on a factor that then came to"
+                f" have {len(levels)} levels. Make C() the outermost call."
+            )
+        return np.array(self.rows)
 
-    def at(self, x: Floats) -> Floats:
-        basis = np.full((len(self.steps) + 1, len(x)), self.constant)
-        for k, (explained, norm) in enumerate(self.steps, start=1):
-            basis[k] = ((x - self.centre) * basis[k - 1] - explained @ basis[:k]) / norm
-        return basis[1:].T
+    def _suffixes(self, levels: tuple[str, ...]) -> list[str]:
+        return list(self.names)
+
+
+TREATMENT, POLYNOMIAL, INDICATORS = Contrast(), Contrast("poly"), Contrast("indicator")

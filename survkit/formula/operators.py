@@ -12,6 +12,7 @@ from survkit.formula.labels import collation_key
 from survkit.formula.spelling import ISO_DATE, count_dates, folded, is_gap, may_be_codes
 from survkit.formula.syntax import Node, column_name
 from survkit.formula.values import (
+    Basis,
     Categories,
     Dates,
     Logical,
@@ -59,7 +60,24 @@ def arithmetic(operator: str, left: Operand, right: Operand) -> Numbers:
         return replace(a, values=ARITHMETIC[operator](a.values, as_numbers(*right)))
     if isinstance(b, Dates) and operator == "+":
         return replace(b, values=as_numbers(*left) + b.values)
+    if isinstance(a, Basis) or isinstance(b, Basis):
+        return column_arithmetic(operator, left, right)
     return Numbers(ARITHMETIC[operator](as_numbers(*left), as_numbers(*right)))
+
+
+def column_arithmetic(operator: str, left: Operand, right: Operand) -> Basis:
+    """Combine a vector with each of several columns, or two sets of columns in pairs."""
+    bases = [value for value, _ in (left, right) if isinstance(value, Basis)]
+    if len({each.values.shape[1] for each in bases}) > 1:
+        raise right[1].fault(
+            f"{left[1].label} and {right[1].label} have different numbers of columns. For all their"
+            " products, write an interaction with : outside any call."
+        )
+    a, b = (
+        value.values if isinstance(value, Basis) else as_numbers(value, node)[:, None]
+        for value, node in (left, right)
+    )
+    return Basis(ARITHMETIC[operator](a, b), names=bases[0].names or bases[-1].names)
 
 
 def logic(operator: str, left: Operand, right: Operand) -> Logical:

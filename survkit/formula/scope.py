@@ -14,11 +14,13 @@ from survkit.formula.arguments import Arguments
 from survkit.formula.columns import as_column, conform, read_column
 from survkit.formula.context import Context, Memory
 from survkit.formula.functions import FUNCTIONS
+from survkit.formula.functions.stateful import picklable
 from survkit.formula.functions.user_functions import call_user_function
 from survkit.formula.syntax import Call, Chain, Literal, Node, String, Unary, column_name
 from survkit.formula.table import Table
 from survkit.formula.values import (
     NO_ROWS,
+    Basis,
     Categories,
     Logical,
     Numbers,
@@ -74,6 +76,12 @@ class Scope(Context):
                 return self.chain(node)
         assert isinstance(node, Call)
         return self.call(node)
+
+    def evaluate_without_rows(self, node: Node) -> Value:
+        apart = Scope(Table({}), self.env)
+        value = apart.evaluate(node)
+        self.memory.env |= apart.memory.env
+        return value
 
     def term(self, node: Node) -> Value:
         """Evaluate a whole term. A float32 column that stands alone needs no costly decimals."""
@@ -173,8 +181,8 @@ class Scope(Context):
     def call(self, node: Call) -> Value:
         name = node.function
         if callable(self.env.get(name)):
-            self.memory.env[name] = self.env[name]
-            return call_user_function(self.env[name], node, self)
+            function = self.memory.env[name] = picklable(self.env[name])
+            return call_user_function(function, node, self)
         if name in FUNCTIONS:
             signature, implementation = FUNCTIONS[name]
             return implementation(Arguments(node, signature, self))
@@ -191,6 +199,8 @@ class Scope(Context):
 
 def read_env_value(items: Any, name: str) -> Value:
     what = f"env[{name!r}]"
+    if isinstance(items, np.ndarray | pd.DataFrame) and items.ndim == 2:
+        return Basis(np.array(items, float), names=tuple(map(str, getattr(items, "columns", ()))))
     return read_column(as_column(list(items) if isinstance(items, set) else items, what), what)
 
 

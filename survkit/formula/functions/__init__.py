@@ -1,6 +1,6 @@
 """The functions that formulas may call. Nothing outside this table or `env` can be reached."""
 
-from survkit.formula.functions import bases, coding, elementwise, factors, summaries
+from survkit.formula.functions import bases, coding, elementwise, factors, rms, summaries
 
 FUNCTIONS = {
     **elementwise.LIBRARY,
@@ -8,4 +8,5 @@ FUNCTIONS = {
     **factors.LIBRARY,
     **coding.LIBRARY,
     **bases.LIBRARY,
+    **rms.LIBRARY,
 }

@@ -8,12 +8,14 @@ import numpy as np
 from survkit.arrays import Floats
 from survkit.errors import name_rows, warn
 from survkit.formula.arguments import Arguments, Library
-from survkit.formula.contrasts import Polynomials
-from survkit.formula.values import Basis, Value
+from survkit.formula.polynomials import Polynomials
+from survkit.formula.values import Basis, Logical, Value
+from survkit.numerics.threads import row_blocks
 
 LIBRARY = Library()
 MAX_DEGREE = 25
 MAX_KNOTS = 200
+_BLOCK_ROWS = 16_384  # formulaic makes many passes over the rows, which these keep in the cache
 
 
 def known_values(arguments: Arguments) -> tuple[Floats, Floats]:
@@ -32,9 +34,11 @@ def known_values(arguments: Arguments) -> tuple[Floats, Floats]:
 def where_known(x: Floats, evaluate: Callable[[Floats], Floats], example: float) -> Basis:
     """Evaluate a basis, standing `example` in for missing values and for no values at all."""
     missing = np.isnan(x)
-    columns = evaluate(np.append(np.where(missing, example, x), example))[:-1]
+    filled = np.where(missing, example, x) if len(x) else np.array([example])
+    blocks = [evaluate(filled[rows]).T for rows in row_blocks(len(filled), _BLOCK_ROWS)]
+    columns = np.asfortranarray(np.hstack(blocks).T[: len(x)])
     columns[missing] = np.nan
-    return Basis(np.asfortranarray(columns))
+    return Basis(columns)
 
 
 @LIBRARY.define("poly", "x degree * raw")
@@ -49,16 +53,22 @@ def polynomial(arguments: Arguments) -> Value:
             raise arguments.fault(f"the degree must be below the {distinct} distinct values.")
         return Polynomials.orthogonal_on(known, degree)
 
-    return Basis(arguments.learn(work_out).at(x))
+    polynomials = arguments.learn(work_out)
+    return where_known(x, polynomials.at, polynomials.centre)
 
 
-def place_knots(arguments: Arguments, known: Floats, degree: int, unknotted: int) -> Floats:
-    """Return the whole knot sequence. `unknotted` is the df of a basis with no interior knot."""
-    ends = np.array([known.min(), known.max()])
-    if "Boundary.knots" in arguments:
-        ends = np.sort(arguments.finite("Boundary.knots"))
+def boundary_knots(arguments: Arguments, ends: Floats) -> Floats:
     if len(ends) != 2 or ends[0] == ends[1]:
         raise arguments.fault("two different boundary knots are needed, so the values must vary.")
+    return np.sort(ends)
+
+
+def place_knots(arguments: Arguments, known: Floats, unknotted: int) -> Floats:
+    """Return the knots, ends included. `unknotted` is the df of a basis with no interior knot."""
+    ends = np.array([known.min(), known.max()])
+    if "Boundary.knots" in arguments:
+        ends = arguments.finite("Boundary.knots")
+    ends = boundary_knots(arguments, ends)
     if "knots" in arguments:
         inner = np.sort(arguments.finite("knots"))
         if len(inner) > MAX_KNOTS or ((inner <= ends[0]) | (inner >= ends[1])).any():
@@ -69,12 +79,12 @@ def place_knots(arguments: Arguments, known: Floats, degree: int, unknotted: int
         if "df" in arguments and arguments.number("df") != len(inner) + unknotted:
             raise arguments.fault("df disagrees with knots. Give just one of them.")
     else:
-        count = arguments.whole("df", unknotted, MAX_KNOTS, default=unknotted) - unknotted
-        inner = quantile_knots(arguments, known, count, ends)
-    return np.concatenate([np.repeat(ends[0], degree + 1), inner, np.repeat(ends[1], degree + 1)])
+        inner = quantile_knots(arguments, known, unknotted, ends)
+    return np.insert(ends, 1, inner)
 
 
-def quantile_knots(arguments: Arguments, known: Floats, count: int, ends: Floats) -> Floats:
+def quantile_knots(arguments: Arguments, known: Floats, unknotted: int, ends: Floats) -> Floats:
+    count = arguments.whole("df", unknotted, MAX_KNOTS, default=unknotted) - unknotted
     inside = known[(known >= ends[0]) & (known <= ends[1])]
     if not len(inside):
         raise arguments.fault("no value lies between the boundary knots.")
@@ -92,6 +102,10 @@ def quantile_knots(arguments: Arguments, known: Floats, count: int, ends: Floats
     return knots
 
 
+def side_by_side(columns: dict[int, Floats]) -> Floats:
+    return np.array(list(columns.values())).T
+
+
 def b_splines(knots: Floats, degree: int) -> Any:
     from scipy.interpolate import BSpline  # slow to import, and most formulas do without it
 
@@ -100,24 +114,25 @@ def b_splines(knots: Floats, degree: int) -> Any:
 
 @LIBRARY.define("bs", "x df knots degree intercept Boundary.knots")
 def b_spline(arguments: Arguments) -> Value:
+    from formulaic.transforms import basis_spline  # slow to import
+
     x, known = known_values(arguments)
     degree, intercept = arguments.whole("degree", 1, MAX_DEGREE, 3), arguments.flag("intercept")
-    knots = arguments.learn(lambda: place_knots(arguments, known, degree, degree + intercept))
+    # formulaic would count values beyond the boundary knots, and leave tied knots on a boundary.
+    knots = arguments.learn(lambda: place_knots(arguments, known, degree + intercept))
     if ((known < knots[0]) | (known > knots[-1])).any():
         warn(
             f"{arguments.call.label} is extrapolated beyond its boundary knots {knots[0]:g} and"
             f" {knots[-1]:g}, where it can swing widely. ns() extrapolates in a straight line."
         )
-    splines = b_splines(knots, degree)
-    return where_known(x, lambda x: splines(x)[:, 1 - intercept :], knots[0])
+    options = {"knots": knots[1:-1], "lower_bound": knots[0], "upper_bound": knots[-1]}
+    options |= {"degree": degree, "include_intercept": intercept, "extrapolation": "extend"}
+    return where_known(x, lambda x: side_by_side(basis_spline(x, **options)), knots[0])
 
 
-@LIBRARY.define("ns", "x df knots intercept Boundary.knots")
-def natural_spline(arguments: Arguments) -> Value:
-    x, known = known_values(arguments)
-    intercept = arguments.flag("intercept")
-    knots = arguments.learn(lambda: place_knots(arguments, known, 3, 1 + intercept))
-    splines, kept = b_splines(knots, 3), slice(1 - intercept, None)
+def natural_splines(knots: Floats, intercept: bool) -> Callable[[Floats], Floats]:
+    """Return R's natural basis. formulaic has none, nor the derivatives that define it."""
+    splines, kept = b_splines(np.pad(knots, 3, "edge"), 3), slice(1 - intercept, None)
     # The combinations of B-splines with no curvature at either boundary.
     curvature = splines(knots[[0, -1]], nu=2)[:, kept]
     straight = np.linalg.qr(curvature.T + 0.0, mode="complete")[0][:, 2:]
@@ -128,14 +143,61 @@ def natural_spline(arguments: Arguments) -> Value:
         columns[beyond] += (x - nearest)[beyond, None] * splines(nearest[beyond], nu=1)
         return np.asarray(columns[:, kept] @ straight)
 
-    return where_known(x, evaluate, knots[0])
+    return evaluate
 
 
-@LIBRARY.define("cr", "x df knots lower_bound upper_bound constraints")
+@LIBRARY.define("ns", "x df knots intercept Boundary.knots")
+def natural_spline(arguments: Arguments) -> Value:
+    x, known = known_values(arguments)
+    intercept = arguments.flag("intercept")
+    knots = arguments.learn(lambda: place_knots(arguments, known, 1 + intercept))
+    return where_known(x, natural_splines(knots, intercept), knots[0])
+
+
+@LIBRARY.define("nsk", "x df knots intercept b Boundary.knots")
+def natural_spline_by_heights(arguments: Arguments) -> Value:
+    """Each column is 1 at its own knot and 0 at the others, so coefficients are heights."""
+    x, known = known_values(arguments)
+    intercept = arguments.flag("intercept")
+    knots = arguments.learn(lambda: nsk_knots(arguments, known, 1 + intercept))
+    splines = natural_splines(knots, intercept=True)
+    to_heights = np.linalg.inv(splines(knots))[:, 1 - intercept :]
+    return where_known(x, lambda x: splines(x) @ to_heights, knots[0])
+
+
+def nsk_knots(arguments: Arguments, known: Floats, unknotted: int) -> Floats:
+    """Unlike in ns(), tied knots merge, and a knot beyond a boundary knot takes its place."""
+    ends = nsk_ends(arguments, known)
+    if "knots" not in arguments:
+        ends = boundary_knots(arguments, ends)
+        return np.union1d(ends, quantile_knots(arguments, known, unknotted, ends))
+    given = arguments.finite("knots")
+    lowest, highest = given.min(initial=np.inf), given.max(initial=-np.inf)
+    knots = np.union1d(given, [*ends[:1][ends[:1] < lowest], *ends[1:][ends[1:] > highest]])
+    if not 2 <= len(knots) <= MAX_KNOTS:
+        raise arguments.fault(f"there must be from 2 to {MAX_KNOTS} different knots in all.")
+    if "df" in arguments and arguments.number("df") != len(knots) - 2 + unknotted:
+        raise arguments.fault("df disagrees with knots. Give just one of them.")
+    return knots
+
+
+def nsk_ends(arguments: Arguments, known: Floats) -> Floats:
+    """Read the boundary knots: TRUE is the range of the values, and FALSE or NULL is none."""
+    if "Boundary.knots" not in arguments.nodes:
+        tail = arguments.number("b") if "b" in arguments else 0.05
+        if not 0 <= tail < 0.5:
+            raise arguments.fault("b must be at least 0 and below 0.5.")
+        return np.quantile(known, [tail, 1 - tail])
+    if not isinstance(arguments.operand("Boundary.knots")[0], Logical):
+        return boundary_knots(arguments, arguments.finite("Boundary.knots"))
+    return np.array([known.min(), known.max()] if arguments.flag("Boundary.knots") else [])
+
+
+@LIBRARY.define("cr cc", "x df knots lower_bound upper_bound constraints")
 def cubic_regression_spline(arguments: Arguments) -> Value:
-    # Imported here because it is slow to import.
-    from formulaic.transforms import natural_cubic_spline  # type: ignore[import-untyped]
+    from formulaic.transforms import TRANSFORMS  # slow to import
 
+    spline = TRANSFORMS[arguments.call.function]
     x, known = known_values(arguments)
 
     def work_out() -> tuple[dict[str, Any], dict[str, Any]]:
@@ -151,14 +213,12 @@ def cubic_regression_spline(arguments: Arguments) -> Value:
             options["constraints"] = arguments.text("constraints", "center")
         state: dict[str, Any] = {}
         try:
-            natural_cubic_spline(known, **options, _state=state)
+            spline(known, **options, _state=state)
         except ValueError as error:
             raise arguments.fault(f"the basis cannot be built. {error}") from None
         return options, state
 
     options, state = arguments.learn(work_out)
-
-    def evaluate(x: Floats) -> Floats:
-        return np.column_stack(list(natural_cubic_spline(x, **options, _state=state).values()))
-
-    return where_known(x, evaluate, state["lower_bound"])
+    return where_known(
+        x, lambda x: side_by_side(spline(x, **options, _state=state)), state["lower_bound"]
+    )

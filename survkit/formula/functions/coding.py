@@ -1,14 +1,19 @@
 """C(), which chooses a factor's contrasts, in R's spelling or patsy's."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from survkit.errors import listing, suggest
 from survkit.formula.arguments import Arguments, Library
 from survkit.formula.columns import on_fitted_levels
-from survkit.formula.contrasts import Contrast
+from survkit.formula.contrasts import POLYNOMIAL, Contrast, CustomContrast
 from survkit.formula.functions.factors import find_level, learned_factor
-from survkit.formula.syntax import Call, Name, String
-from survkit.formula.values import NO_ROWS, Categories, Value, as_labels
+from survkit.formula.syntax import Call, Name, Node, String
+from survkit.formula.values import NO_ROWS, Basis, Categories, Value, as_labels, as_numbers
 
 LIBRARY = Library()
 
@@ -19,10 +24,12 @@ SCHEMES = {
     "contr.sum": ("sum", "n"),
     "contr.helmert": ("helmert", "n"),
     "contr.poly": ("poly", "n"),
+    "contr.sdif": ("sdif", "n"),
     "Treatment": ("treatment", "reference"),
     "Sum": ("sum", "omit"),
     "Helmert": ("helmert", ""),
     "Poly": ("poly", ""),
+    "Diff": ("sdif", ""),
 }
 
 
@@ -48,16 +55,17 @@ def listed_levels(arguments: Arguments, x: Categories) -> Categories:
 def read_contrast(arguments: Arguments, x: Categories) -> Contrast:
     if not x.levels:
         raise arguments.fault("every value is missing.")
-    node = arguments.nodes.get("contr", String(arguments.call.place, f"contr.{x.contrast.scheme}"))
+    default = "contr.poly" if x.contrast == POLYNOMIAL else "contr.treatment"
+    node = arguments.nodes.get("contr", String(arguments.call.place, default))
+    if not names_a_scheme(node, arguments.scope.env):
+        return custom_contrast(arguments, x.levels)
     match node:
         case Name(name=written) | String(text=written) | Call(function=written):
             spelling = written if written in SCHEMES else f"contr.{written}"
-        case _:
-            spelling = written = node.label
     if spelling not in SCHEMES:
         raise node.fault(
-            f"{written} is not one of the contrasts {listing(SCHEMES, len(SCHEMES))}."
-            + suggest(written, SCHEMES)
+            f"{written} is not one of the contrasts {listing(SCHEMES, len(SCHEMES))}, nor a"
+            " matrix in env." + suggest(written, SCHEMES)
         )
     scheme, signature = SCHEMES[spelling]
     call = node if isinstance(node, Call) else Call(node.place, spelling, ())
@@ -75,4 +83,46 @@ def read_contrast(arguments: Arguments, x: Categories) -> Contrast:
     ):
         if name in holder:
             reference = find_level(holder, name, x.levels, first=int(name == "base"))
-    return Contrast(scheme, reference, numbered=scheme == "treatment" and "n" in inner)
+    return Contrast(scheme, reference, numbered=scheme in ("treatment", "sdif") and "n" in inner)
+
+
+def names_a_scheme(node: Node, env: Mapping[str, Any]) -> bool:
+    """Tell a contrast's name, even a misspelt one, from an expression for a matrix."""
+    match node:
+        case Name(name=name):
+            return name not in env or callable(env[name])
+        case Call(function=name):
+            return name in SCHEMES or (name.startswith("contr.") and name not in env)
+    return isinstance(node, String)
+
+
+def custom_contrast(arguments: Arguments, levels: tuple[str, ...]) -> Contrast:
+    node, count = arguments.node("contr"), len(levels)
+    if "base" in arguments:
+        raise arguments.fault("base goes only with contr.treatment.")
+    value = arguments.scope.evaluate_without_rows(node)
+    given = value.values if isinstance(value, Basis) else as_numbers(value, node)[:, None]
+    width = given.shape[1]
+    if len(given) != count or not 0 < width < count:
+        raise arguments.fault(
+            f"{node.label} is {len(given)} by {width}. It needs a row for each of the {count}"
+            f" levels ({listing(levels)}), and from 1 to {count - 1} columns."
+        )
+    if not np.isfinite(given).all():
+        raise arguments.fault(f"{node.label} must not have missing or infinite values.")
+    if isinstance(table := arguments.scope.env.get(node.label), pd.DataFrame):
+        order = tuple(map(str, table.index))
+        if order != levels and set(order) == set(levels):
+            raise arguments.fault(f"put the rows in the order of the levels, {listing(levels)}.")
+    spanned = np.column_stack([np.ones(count), given])
+    if np.linalg.matrix_rank(spanned / np.abs(spanned).max(axis=0).clip(1e-300)) <= width:
+        raise arguments.fault(
+            f"the contrasts are singular: a column of {node.label} is constant, or a combination of"
+            " the others and a constant. Remove that column."
+        )
+    # As in R, columns orthogonal to those given make up one fewer than the levels.
+    matrix = np.hstack([given, np.linalg.qr(spanned, mode="complete")[0][:, width + 1 :]])
+    names = value.names if isinstance(value, Basis) else ()
+    # R leaves these unnamed beside named columns, which tells them apart only if there is one.
+    added = [""] if names and width == count - 2 else map(str, range(len(names) + 1, count))
+    return CustomContrast("custom", rows=tuple(map(tuple, matrix.tolist())), names=(*names, *added))

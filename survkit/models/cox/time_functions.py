@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats, Ints
-from survkit.errors import SurvkitError
+from survkit.errors import SurvkitError, silenced
 from survkit.formula.context import Memory
 from survkit.formula.expression import Expression, per_row
 from survkit.formula.operators import COMPARISONS
 from survkit.formula.scope import Scope
 from survkit.formula.syntax import Call, Chain, Node, Unary, column_name
 from survkit.formula.table import table_of
-from survkit.formula.values import Categories, as_array
+from survkit.formula.values import Basis, Categories, as_array
 from survkit.frame import ModelFrame
 from survkit.frame.design import Term
 
@@ -32,13 +32,14 @@ class Learned:
 
     tree: Node
     memory: Memory
+    names: tuple[str, ...]  # of its columns, if it has several
 
     @classmethod
     def of(cls, tree: Node, x: Any, t: Floats, env: Mapping[str, Any] | None) -> "Learned":
         """Evaluate it on these rows, and keep what that taught."""
         scope = Scope(table_of({"x": x, "t": t}, pd.RangeIndex(len(t))), env)
-        per_row(scope, tree)
-        return cls(tree, scope.memory)
+        value = per_row(scope, tree)
+        return cls(tree, scope.memory, value.suffixes if isinstance(value, Basis) else ())
 
     def __call__(self, x: Any, t: Floats) -> Any:
         table = table_of({"x": x, "t": t}, pd.RangeIndex(len(t)))
@@ -59,6 +60,12 @@ class Transform:
         pairs = np.empty((2, *np.broadcast(rows, times).shape))
         pairs[0], pairs[1] = matrix[:, self.source.start].take(rows), times
         return self(*pairs.reshape(2, -1)).reshape(-1, *pairs.shape[1:])
+
+    def column_names(self, width: int) -> list[str]:
+        own = self.function.names if isinstance(self.function, Learned) else ()
+        return [
+            self.name + mark for mark in own or (f"{k + 1}" * (width > 1) for k in range(width))
+        ]
 
     def __call__(self, x: Any, t: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -159,14 +166,17 @@ def _learn(
         for node in _nodes(expression.tree):
             if not (isinstance(node, Call) and "t" in node.columns and node.label in known):
                 continue
-            # cut() and ns() learn from t only if their breaks or knots are left open.
-            other = Learned.of(expression.tree, x, 1.01 * t, env).memory.learned[node.label]
+            # cut() and ns() learn from t only if their breaks or knots are left open. The times
+            # are drawn together, so that they stay within any boundary knots.
+            moved = t + (t.min() + np.ptp(t) / np.e - t) / 100
+            with silenced():
+                other = Learned.of(expression.tree, x, moved, env).memory.learned[node.label]
             summary = node.function.removeprefix("np.") in _SUMMARIES
             if summary or pickle.dumps(other) != pickle.dumps(known[node.label]):
                 raise SurvkitError(
                     f"The function for {name} must work element by element in t, but {node.label}"
                     " summarises the times, or takes knots from them. Put fixed numbers in its"
-                    " place."
+                    " place, or give a spline all its knots, the boundary knots included."
                 )
     return learned
 

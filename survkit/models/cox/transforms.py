@@ -75,7 +75,7 @@ def time_terms(frame: ModelFrame, tt: Any, env: Mapping[str, Any] | None) -> Tim
         else:
             for each, width in transforms_of(frame, term, codings[0], functions[term.label], env):
                 transforms.append(each)
-                names += [each.name + f"{k + 1}" * (width > 1) for k in range(width)]
+                names += each.column_names(width)
                 sources += [-1] * width
         terms.append(replace(term, columns=slice(start, len(names))))
     origin = np.array(sources)
