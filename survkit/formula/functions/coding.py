@@ -90,7 +90,7 @@ def names_a_scheme(node: Node, env: Mapping[str, Any]) -> bool:
     """Tell a contrast's name, even a misspelt one, from an expression for a matrix."""
     match node:
         case Name(name=name):
-            return name not in env or callable(env[name])
+            return name not in env or callable(env[name]) or np.isscalar(env[name])
         case Call(function=name):
             return name in SCHEMES or (name.startswith("contr.") and name not in env)
     return isinstance(node, String)

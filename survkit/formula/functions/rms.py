@@ -76,8 +76,9 @@ def rcs_knots(arguments: Arguments, known: Floats) -> Floats:
             " rcs(x, c(1, 2, 3)), or use the variable as it is or as a factor."
         )
     if len(knots) != count:
+        places = listing([f"{knot:g}" for knot in knots], 10)
         warn(
-            f"{arguments.call.label} has {len(knots)} knots ({listing(knots, 10)}) instead of"
+            f"{arguments.call.label} has {len(knots)} knots ({places}) instead of"
             f" {count}, since the variable has ties or few different values."
         )
     return knots
@@ -97,10 +98,8 @@ def default_knots(x: Floats, count: int) -> Floats:
     count -= len(beside_heaps)
     shares = np.linspace(tail if count > 2 else 0.5, 1 - tail, count)
     knots = np.quantile(rest, shares)
-    if len(rest) < _SMALL_SAMPLE and not low:
-        knots[0] = rest[4]
-    if len(rest) < _SMALL_SAMPLE and not high:
-        knots[-1] = rest[-5]
+    if 5 <= len(rest) < _SMALL_SAMPLE:  # the outer knots are the fifth values from the ends
+        knots[[0, -1]] = np.where([low, high], knots[[0, -1]], rest[[4, -5]])
     knots = np.union1d(beside_heaps, knots)
     # A quantile that falls on one of the values can miss it by rounding.
-    return knots[np.diff(knots, prepend=-np.inf) > 1e-12 * np.ptp(knots)]
+    return np.delete(knots, 1 + np.flatnonzero(np.diff(knots) <= 1e-12 * np.ptp(knots)))

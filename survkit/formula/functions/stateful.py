@@ -28,7 +28,7 @@ class PatsyTransform(Transform):
         instance = self.kind()
         instance.memorize_chunk(*args, **kwargs)
         instance.memorize_finish()
-        return vars(instance)
+        return dict(vars(instance))
 
     def __call__(self, state: State, /, *args: Any, **kwargs: Any) -> Any:
         instance = self.kind()
