@@ -137,6 +137,7 @@ def test_a_refit_uses_its_own_contrast_matrix(veteran):
         ("C(grade, M, base = 2)", FULL, "base goes only"),
         ("addNA(C(grade, M))", FULL, "outermost"),
         ("C(grade, N)", FULL, "nor a matrix in env"),
+        ("C(grade, Treatmnt(2))", None, "Did you mean 'Treatment'"),
         ("rcs(sex)", None, "too few different values"),
         ("rcs(age, 2)", None, "from 3 to 200"),
         ("rcs(age, c(50, 60, 60))", None, "all different"),

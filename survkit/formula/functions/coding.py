@@ -92,7 +92,8 @@ def names_a_scheme(node: Node, env: Mapping[str, Any]) -> bool:
         case Name(name=name):
             return name not in env or callable(env[name]) or np.isscalar(env[name])
         case Call(function=name):
-            return name in SCHEMES or (name.startswith("contr.") and name not in env)
+            resembles = f"contr.{name}" in SCHEMES or bool(suggest(name, SCHEMES))
+            return name in SCHEMES or (resembles and name not in env)
     return isinstance(node, String)
 
 
