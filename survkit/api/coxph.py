@@ -9,6 +9,7 @@ from survkit.errors import SurvkitError, choose_short, public
 from survkit.estimation.fit import Fit
 from survkit.estimation.recipe import Recipe
 from survkit.formula.environment import is_users_function, is_variable
+from survkit.formula.functions.stateful import picklable
 from survkit.formula.parser import parse
 from survkit.formula.syntax import Call
 from survkit.frame import Accepts, ModelFrame, model_frame
@@ -124,7 +125,7 @@ def _keeping_env(frame: ModelFrame, tt: Any, env: Mapping[str, Any]) -> ModelFra
     names = ({name for node in nodes for name in node.columns} - {"x", "t"}) & env.keys()
     used = {name: deepcopy(env[name]) for name in names if is_variable(env[name])}
     called = {node.function for node in nodes if isinstance(node, Call)}
-    used |= {name: env[name] for name in called if is_users_function(env.get(name))}
+    used |= {name: picklable(env[name]) for name in called if is_users_function(env.get(name))}
     return replace(
         frame, arguments=frame.arguments | {"env": used | (frame.arguments["env"] or {})}
     )

@@ -20,6 +20,7 @@ from survkit.formula.environment import (
     unknown_name,
 )
 from survkit.formula.functions import FUNCTIONS
+from survkit.formula.functions.stateful import picklable
 from survkit.formula.functions.user_functions import call_user_function
 from survkit.formula.subscripts import subscript
 from survkit.formula.syntax import Call, Chain, Literal, Node, String, Subscript, Unary, column_name
@@ -81,6 +82,12 @@ class Scope(Context):
                 return subscript(node, self)
         assert isinstance(node, Call)
         return self.call(node)
+
+    def evaluate_without_rows(self, node: Node) -> Value:
+        apart = Scope(Table({}), self.env)
+        value = apart.evaluate(node)
+        self.memory.env |= apart.memory.env
+        return value
 
     def term(self, node: Node) -> Value:
         """Evaluate a whole term. A float32 column that stands alone needs no costly decimals."""
@@ -173,8 +180,8 @@ class Scope(Context):
     def call(self, node: Call) -> Value:
         name = node.function
         if is_users_function(self.env.get(name)):
-            self.memory.env[name] = self.env[name]
-            return call_user_function(self.env[name], node, self)
+            function = self.memory.env[name] = picklable(self.env[name])
+            return call_user_function(function, node, self)
         if name in FUNCTIONS:
             signature, implementation = FUNCTIONS[name]
             return implementation(Arguments(node, signature, self))

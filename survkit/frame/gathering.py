@@ -87,7 +87,9 @@ class Gathering:
         elif kept is not None and name is None:  # a constant that an earlier fit kept
             self.constants[label] = kept
         elif not (self.is_candidate(node) and self.bind_found(node)):
-            for child in node.children:
+            # A contrast matrix has a row for each level, even if there are as many rows of data.
+            contrasted = isinstance(node, Call) and node.function == "C"
+            for child in node.children[: 1 if contrasted else None]:
                 self.bind(child)
 
     def is_candidate(self, node: Node) -> bool:

@@ -171,3 +171,18 @@ def test_a_new_value_is_ranked_among_the_fitted_ones():
     data = pd.DataFrame({"time": [1, 2, 3, 4], "x": [10, 30, 30, 50]})
     frame = sk.model_frame("Surv(time) ~ 0 + rank(x)", data, sk.Accepts("any"))
     assert frame.new_rows({"x": [30, 20, 99]}).matrix().ravel().tolist() == [2.5, 1.5, 4.5]
+
+
+def test_a_rank_among_those_at_risk_is_not_passed_off_as_a_fixed_one(lung):
+    with pytest.raises(sk.SurvkitError, match="who else is at risk"):
+        sk.coxph("Surv(time, status) ~ tt(age)", lung, tt="rank(x)")
+
+
+def test_a_contrast_matrix_can_be_written_out(veteran):
+    M = np.array([[1, 0, 0], [-1, 1, 0], [0, -1, 1], [0, 0, -1]])
+    written = "cbind(c(1, -1, 0, 0), c(0, 1, -1, 0), c(0, 0, 1, -1))"
+    fits = [
+        sk.coxph(f"Surv(time, status) ~ C(celltype, {each})", veteran, env={"M": M})
+        for each in ("M", written)
+    ]
+    assert_same(fits[0].coef, fits[1].coef)

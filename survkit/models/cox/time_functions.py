@@ -9,20 +9,22 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats, Ints
-from survkit.errors import SurvkitError
+from survkit.errors import SurvkitError, silenced
 from survkit.formula.context import Memory
 from survkit.formula.expression import Expression, per_row
 from survkit.formula.operators import COMPARISONS
 from survkit.formula.scope import Scope
 from survkit.formula.syntax import Call, Chain, Node, Unary, column_name
 from survkit.formula.table import table_of
-from survkit.formula.values import Categories, as_array
+from survkit.formula.values import Basis, Categories, as_array
 from survkit.frame import ModelFrame
 from survkit.frame.design import Term
 
 _PROBE_ROWS = 32
 _OF_LABELS = {"as.numeric", "as.integer", "as.character", "as.factor", "factor", "ordered"}
 _SUMMARIES = {"min", "max", "mean", "median", "sd", "quantile", "scale", "center"}
+_SUMMARIES |= {"range", "var", "IQR"}
+_OF_ALL_ROWS = {"rank", "sum", "length", "which", "rep", "seq_along"}
 Function = Callable[[Any, Floats], Any]
 
 
@@ -32,13 +34,14 @@ class Learned:
 
     tree: Node
     memory: Memory
+    names: tuple[str, ...]  # of its columns, if it has several
 
     @classmethod
     def of(cls, tree: Node, x: Any, t: Floats, env: Mapping[str, Any] | None) -> "Learned":
         """Evaluate it on these rows, and keep what that taught."""
         scope = Scope(table_of({"x": x, "t": t}, pd.RangeIndex(len(t))), env)
-        per_row(scope, tree)
-        return cls(tree, scope.memory)
+        value = per_row(scope, tree)
+        return cls(tree, scope.memory, value.suffixes if isinstance(value, Basis) else ())
 
     def __call__(self, x: Any, t: Floats) -> Any:
         table = table_of({"x": x, "t": t}, pd.RangeIndex(len(t)))
@@ -59,6 +62,12 @@ class Transform:
         pairs = np.empty((2, *np.broadcast(rows, times).shape))
         pairs[0], pairs[1] = matrix[:, self.source.start].take(rows), times
         return self(*pairs.reshape(2, -1)).reshape(-1, *pairs.shape[1:])
+
+    def column_names(self, width: int) -> list[str]:
+        own = self.function.names if isinstance(self.function, Learned) else ()
+        return [
+            self.name + mark for mark in own or (f"{k + 1}" * (width > 1) for k in range(width))
+        ]
 
     def __call__(self, x: Any, t: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -128,12 +137,6 @@ def _as_stored(frame: ModelFrame, term: Term, value: Categories) -> Any:
     return pd.Categorical(value.levels, value.levels, value.ordered)
 
 
-def _nodes(node: Node) -> Iterator[Node]:
-    yield node
-    for child in node.children:
-        yield from _nodes(child)
-
-
 def _reads_labels(tree: Node) -> bool:
     """Tell whether an expression compares x itself, or converts it."""
 
@@ -143,7 +146,7 @@ def _reads_labels(tree: Node) -> bool:
 
     return any(
         any(map(is_x, node.children))
-        for node in _nodes(tree)
+        for node in tree.walk()
         if (isinstance(node, Call) and node.function in _OF_LABELS)
         or (isinstance(node, Chain) and node.links[0][0] in (*COMPARISONS, "%in%"))
     )
@@ -153,20 +156,33 @@ def _learn(
     expression: Expression, name: str, x: Any, t: Floats, env: Mapping[str, Any] | None
 ) -> Learned:
     """Fix an expression's summaries of x. One of t would depend on who is at risk."""
+    for node in expression.tree.walk():
+        if (
+            isinstance(node, Call)
+            and node.function in _OF_ALL_ROWS
+            and {"x", "t"} & {*node.columns}
+        ):
+            raise SurvkitError(
+                f"The function for {name} must work element by element, but {node.label} depends on"
+                " who else is at risk. Compute it in the formula, as in tt(rank(x))."
+            )
     with np.errstate(all="ignore"):
         learned = Learned.of(expression.tree, x, t, env)
         known = learned.memory.learned
-        for node in _nodes(expression.tree):
+        for node in expression.tree.walk():
             if not (isinstance(node, Call) and "t" in node.columns and node.label in known):
                 continue
-            # cut() and ns() learn from t only if their breaks or knots are left open.
-            other = Learned.of(expression.tree, x, 1.01 * t, env).memory.learned[node.label]
+            # cut() and ns() learn from t only if their breaks or knots are left open. The times
+            # are drawn together, so that they stay within any boundary knots.
+            moved = t + (t.min() + np.ptp(t) / np.e - t) / 100
+            with silenced():
+                other = Learned.of(expression.tree, x, moved, env).memory.learned[node.label]
             summary = node.function.removeprefix("np.") in _SUMMARIES
             if summary or pickle.dumps(other) != pickle.dumps(known[node.label]):
                 raise SurvkitError(
                     f"The function for {name} must work element by element in t, but {node.label}"
                     " summarises the times, or takes knots from them. Put fixed numbers in its"
-                    " place."
+                    " place, or give a spline all its knots, the boundary knots included."
                 )
     return learned
 
