@@ -80,6 +80,12 @@ class ModelFrame(Rows):
         """Keep these of the used rows, in this order. They may repeat."""
         return replace(super().take(positions), sampling=self.sampling.take(positions))
 
+    def keeping(self, positions: Ints, reason: str) -> Self:
+        """Keep these of the used rows, and count the others as left out for a reason."""
+        count = self.dropped.get(reason, 0) + self.n - len(positions)
+        dropped = {**self.dropped, reason: count} if count else self.dropped
+        return replace(self.take(positions), dropped=dropped)
+
     def new_rows(self, newdata: Any, *, response: bool = False, strata: bool = True) -> Rows:
         """Evaluate other rows with the fit's levels, knots and means.
 

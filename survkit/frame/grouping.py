@@ -29,9 +29,17 @@ def groups_of(frame: ModelFrame, with_strata: bool) -> Factor:
     return Factor(crossed.codes, crossed.levels)
 
 
-def group_of_rows(frame: ModelFrame, rows: Rows) -> Ints:
-    """Return the code that `groups_of`, with the strata, gives to the group of each of any rows."""
-    groups = groups_of(frame, with_strata=True)
+def rows_of_groups(frame: ModelFrame, groups: Factor, chosen: Ints) -> tuple[ModelFrame, Factor]:
+    """Keep the rows of some groups, and number those groups in the order given."""
+    places = np.full(len(groups.levels), -1)
+    places[chosen] = np.arange(len(chosen))
+    kept = np.flatnonzero(places[groups.codes] >= 0)
+    renumbered = Factor(places[groups.codes[kept]], tuple(groups.levels[k] for k in chosen))
+    return frame.keeping(kept, "other groups"), renumbered
+
+
+def group_of_rows(frame: ModelFrame, groups: Factor, rows: Rows) -> Ints:
+    """Return the code of each of any rows, among `groups` that cross the variables and strata."""
     members = frame.take(np.unique(groups.codes, return_index=True)[1])
     known, wanted = _keys(members), _keys(rows)
     codes = known.get_indexer(wanted)

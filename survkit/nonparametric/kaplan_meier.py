@@ -1,7 +1,6 @@
 """Curves of right-censored rows: Kaplan-Meier's, and for competing risks Aalen and Johansen's."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from scipy import special
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError
+from survkit.formula.values import Factor
 from survkit.frame import ModelFrame
 from survkit.frame.causes import EVENT_FREE_NOTE, require_single_events
 from survkit.frame.grouping import groups_of
@@ -25,7 +25,7 @@ class KaplanMeier(StepTables):
     """Curves from right-censored rows, perhaps with delayed entry or competing risks."""
 
     predicted: ObservedCurves
-    _from_data: ClassVar[bool] = True
+    groups: Factor
 
     @property
     def loglik(self) -> float:
@@ -34,7 +34,8 @@ class KaplanMeier(StepTables):
         falls = hazards if self.predicted.product_limit else -np.expm1(-hazards)
         events, causes = np.array(list(counts.n_event.values())), slice(len(hazards) > 1, None)
         survivors = special.xlog1py(counts.n_risk - events[0], -falls[0])
-        return float(special.xlogy(events[causes], falls[causes]).sum() + survivors.sum())
+        by_slot = special.xlogy(events[causes], falls[causes]).sum(axis=0) + survivors
+        return float(counts.sets.strata.sums(by_slot)[counts.codes].sum())
 
     def _working(self) -> pd.DataFrame | None:
         if self.states:
@@ -54,13 +55,13 @@ class KaplanMeier(StepTables):
 
     def _sizes(self) -> dict[str, Floats]:
         sets, subjects, count = self.counts.sets, self.frame.sampling.id, len(self.labels)
-        curve, name = sets.strata.codes[sets.exit], "n"
+        curve, own, name = self.groups.codes, self.counts.codes, "n"
         if subjects is not None:
             n = count_distinct(subjects.codes, curve, count)
         else:
-            n = np.maximum.reduceat(self.counts.n_risk, sets.strata.first)
+            n = np.maximum.reduceat(self.counts.n_risk, sets.strata.first)[own]
             name = "n" if sets.entered is None else "most at risk"
-        events = sets.strata.sums(np.array(list(self.counts.n_event.values())))
+        events = sets.strata.sums(np.array(list(self.counts.n_event.values())))[:, own]
         records = np.bincount(curve)
         sizes = {name: n} if np.array_equal(records, n) else {"records": records, name: n}
         return {key: values + 0 * events for key, values in sizes.items()} | {"events": events}
@@ -109,6 +110,7 @@ def kaplan_meier(
     return KaplanMeier(
         frame=frame,
         labels=groups.levels,
+        groups=groups,
         predicted=observed_curves(counts, groups.levels, start, stype, ctype),
         counts=counts,
         title=title,
@@ -125,5 +127,4 @@ def _from_time(frame: ModelFrame, start: float) -> ModelFrame:
     kept = np.flatnonzero(frame.response.time >= start)
     if not len(kept):
         raise SurvkitError(f"No row is still followed at start_time={start:g}.")
-    gone = {"ending before start_time": frame.n - len(kept)} if len(kept) < frame.n else {}
-    return replace(frame.take(kept), dropped={**frame.dropped, **gone})
+    return frame.keeping(kept, "ending before start_time")

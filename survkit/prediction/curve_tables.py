@@ -1,6 +1,6 @@
 """The curves that `survfit` returns: predicted curves with labels, as tables and printouts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, SupportsInt
 
@@ -10,16 +10,18 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.errors import SurvkitError
+from survkit.formula.values import Factor
 from survkit.frame import ModelFrame, Rows
 from survkit.frame.arguments import as_times
 from survkit.frame.description import frame_facts
-from survkit.frame.grouping import group_of_rows
+from survkit.frame.grouping import group_of_rows, rows_of_groups
 from survkit.inference.contrasts import contrast_table
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import on_scale
 from survkit.numerics.sizes import MOST_TABLE_ROWS, require_size
 from survkit.output.curve_printouts import MOST_CURVES_PRINTED, overview_table, step_tables
 from survkit.output.report import Displayed, Plotted, Report
+from survkit.prediction.curve_selection import chosen_positions, find_label
 
 _GRID_POINTS = 101
 _ESTIMATES = ["surv", "pstate", "std_error", "conf_low", "conf_high", "cumhaz", "cumhaz_se"]
@@ -29,7 +31,8 @@ _ESTIMATES = ["surv", "pstate", "std_error", "conf_low", "conf_high", "cumhaz", 
 class Curves(Displayed, Plotted):
     """One or more survival curves, as `survfit` returns them.
 
-    Use them with `tidy`, `summary`, `quantile`, `rmst` and `predict`.
+    Use them with `tidy`, `summary`, `quantile`, `rmst` and `predict`. Select some as from a list,
+    by position or by label: `curves[0]`, `curves["sex=1"]`, `curves[[2, 0]]` or `curves[1:]`.
 
     Attributes
     ----------
@@ -45,11 +48,18 @@ class Curves(Displayed, Plotted):
         The time from which the curves, and the areas under them, count.
     predicted : PredictedCurves
         A row for each label.
+    frame : ModelFrame
+        The rows of these curves' groups, or for a model's curves the fitted rows.
+    groups : Factor or None
+        For curves from data, each row of `frame` has its curve's position in `groups.codes`.
 
     Examples
     --------
-    >>> sk.survfit("Surv(time, status) ~ x", sk.load_dataset("aml")).labels
+    >>> curves = sk.survfit("Surv(time, status) ~ x", sk.load_dataset("aml"))
+    >>> curves.labels
     ('x=Maintained', 'x=Nonmaintained')
+    >>> curves[-1].labels, curves["x=Maintained"].frame.n
+    (('x=Nonmaintained',), 11)
     """
 
     frame: ModelFrame
@@ -62,11 +72,29 @@ class Curves(Displayed, Plotted):
     start: float
     start_time: float | None
     remarks: tuple[str, ...] = ()
+    groups: Factor | None = None
 
     predict: ClassVar[Callable[..., Any]]  # `sk.predict`, which `survkit.api.methods` binds
-    _from_data: ClassVar[bool] = False  # whether each curve is that of a group of rows
     _default_prediction: ClassVar[str] = "survival"
     _counts_from_entry: ClassVar[bool] = False
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[position] for position in range(len(self)))
+
+    def __contains__(self, label: object) -> bool:
+        return isinstance(label, str) and find_label(label, self.labels) is not None
+
+    def __getitem__(self, key: Any) -> Self:
+        if isinstance(key, tuple):
+            raise SurvkitError(
+                "Curves take one index. For several curves give a list, as in curves[[0, 2]]."
+                + " For one state, pass cause= to plot() or predict(), or use the state column of"
+                " tidy()." * bool(self.states)
+            )
+        return self._take(chosen_positions(key, self.labels))
 
     @property
     def states(self) -> tuple[str, ...]:
@@ -127,7 +155,9 @@ class Curves(Displayed, Plotted):
             raise SurvkitError(
                 "The variance of these curves was set by survfit(). Pass robust= there."
             )
-        return replace(self._of_groups(se).take(group_of_rows(self.frame, rows)), given=given)
+        assert self.groups is not None
+        positions = group_of_rows(self.frame, self.groups, rows)
+        return replace(self._of_groups(se).take(positions), given=given)
 
     def summary(
         self,
@@ -258,11 +288,17 @@ class Curves(Displayed, Plotted):
             table.insert(list(table).index("pstate") if "pstate" in table else 1, "state", states)
         return pd.concat(tables.values()).sort_values("strata", kind="stable", ignore_index=True)
 
-    def _first(self, count: int) -> Self:
-        """Return the first curves, which are all that a printout needs."""
-        return replace(
-            self, labels=self.labels[:count], predicted=self.predicted.take(np.arange(count))
-        )
+    def _take(self, positions: Ints) -> Self:
+        """Return the curves at these distinct positions.
+
+        `predicted` still knows the rows of every group, since a cluster may span several.
+        """
+        labels = tuple(self.labels[k] for k in positions)
+        chosen = replace(self, labels=labels, predicted=self.predicted.take(positions))
+        if self.groups is None:
+            return chosen
+        frame, groups = rows_of_groups(self.frame, self.groups, positions)
+        return replace(chosen, frame=frame, groups=groups)
 
     def _sizes(self) -> dict[str, Floats]:
         """Return the counts to print beside each curve, such as n and events."""
@@ -278,8 +314,8 @@ class Curves(Displayed, Plotted):
         return frame_facts(self.frame) | given | scale
 
     def _report(self) -> Report:
-        count, notes = min(len(self.labels), MOST_CURVES_PRINTED), list(self.remarks)
-        shown = self if count == len(self.labels) else self._first(count)
+        shown = self if len(self) <= MOST_CURVES_PRINTED else self[:MOST_CURVES_PRINTED]
+        notes = list(self.remarks)
         with np.errstate(all="ignore"):
             rows = shown._last_steps() if self.states else shown.quantiles(np.array([0.5]))
         if self.states:
@@ -287,7 +323,7 @@ class Curves(Displayed, Plotted):
         if shown is not self:
             verb = "tidy" if self.states else "quantile"
             notes.append(f"These are the first of {len(self.labels):,} curves; {verb}() has all.")
-        sizes = {name: np.ravel(values.T)[: len(rows)] for name, values in self._sizes().items()}
+        sizes = {name: np.ravel(values.T) for name, values in shown._sizes().items()}
         table = overview_table(rows, sizes, self.conf_int)
         return Report(self.title, self.frame.formula, self._facts(), [table], notes=notes)
 

@@ -258,7 +258,7 @@ def _check_options(
 def _require_source(verb: str, fit: object) -> None:
     if not isinstance(fit, Curves):
         require_fit(verb, fit)
-    elif not fit._from_data:
+    elif fit.groups is None:
         raise SurvkitError(
             f"{verb}() takes the curves of groups, but these are a model's curves for given rows."
             " Use predict(fit, newdata), or tidy(curves, times=)."

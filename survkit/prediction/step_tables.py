@@ -110,8 +110,8 @@ class StepTables(Curves):
         }
         return self._long("time", np.zeros(1), columns)
 
-    def _first(self, count: int) -> Self:
-        return replace(super()._first(count), counts=self.counts.first(count))
+    def _take(self, positions: Ints) -> Self:
+        return replace(super()._take(positions), counts=self.counts.take(positions))
 
     def _of_groups(self, se: bool) -> PredictedCurves:
         return self.predicted if se else replace(self.predicted, errors=None)

@@ -45,12 +45,13 @@ class Counts:
         }
         return cls(frame, sets, n_risk, events, n_censor, np.arange(len(codes)), codes, -ever, ever)
 
-    def first(self, count: int) -> "Counts":
-        """Keep the first curves."""
-        kept = {
-            k: getattr(self, k)[self.curve < count] for k in ("curve", "codes", "start", "stop")
-        }
-        return replace(self, **kept)
+    def take(self, positions: Ints) -> "Counts":
+        """Keep these curves, in this order. The slots stay those of all the rows."""
+        bounds = Segments.of_runs(self.curve).bounds
+        curve, kept = spread_ranges(bounds[positions], bounds[positions + 1])
+        return replace(
+            self, curve=curve, codes=self.codes[kept], start=self.start[kept], stop=self.stop[kept]
+        )
 
     def ranges(self) -> tuple[Ints, Ints]:
         """Return each stretch's first slot, and the one after its last."""

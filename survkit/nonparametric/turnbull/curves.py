@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -37,12 +37,11 @@ class TurnbullCurves(IntervalTables):
 
     estimates: tuple[Npmle, ...]
     predicted: TurnbullPrediction
-    _from_data: ClassVar[bool] = True
 
     @property
     def profiles(self) -> tuple[Profile, ...]:
         """Each curve's likelihood, which gives its confidence intervals on first use."""
-        return self.predicted.profiles
+        return tuple(self.predicted.profiles[code] for code in self.predicted.codes)
 
     @property
     def _has_intervals(self) -> bool:
@@ -75,6 +74,11 @@ class TurnbullCurves(IntervalTables):
         ).T
         return table
 
+    def _take(self, positions: Ints) -> Self:
+        estimates = tuple(self.estimates[k] for k in positions)
+        remarks = _remarks(self.frame, estimates)
+        return replace(super()._take(positions), estimates=estimates, remarks=remarks)
+
     def _facts(self) -> dict[str, str]:
         return super()._facts() | (
             {"Confidence interval": "likelihood ratio"} if self._has_intervals else {}
@@ -91,9 +95,7 @@ class TurnbullCurves(IntervalTables):
 
         def find_limits() -> None:
             for k, share in enumerate(p if self._has_intervals else ()):
-                limits[k] = [
-                    self.profiles[code].crossings(1 - share) for code in self.predicted.codes
-                ]
+                limits[k] = [profile.crossings(1 - share) for profile in self.profiles]
 
         run_search(find_limits, self.frame.n)
         low, high = np.where(p[:, None] == 0, self.start, limits.transpose(2, 0, 1))
@@ -109,19 +111,20 @@ class TurnbullCurves(IntervalTables):
 
     def _table_of(self, owners: Ints, times: Floats) -> pd.DataFrame:
         table, since = super()._table_of(owners, times), self.start_time
-        by_curve = list(enumerate(np.split(times, np.cumsum(np.bincount(owners))[:-1])))
+        by_curve = np.split(times, np.cumsum(np.bincount(owners))[:-1])
         counts = [
-            expected_counts(self.profiles[k].hazards, own, -np.inf if since is None else since)
-            for k, own in by_curve
+            expected_counts(profile.hazards, own, -np.inf if since is None else since)
+            for profile, own in zip(self.profiles, by_curve, strict=True)
         ]
         for place, name in enumerate(counts[0], start=2):
             table.insert(place, name, np.concatenate([each[name] for each in counts]))
-        highest = [self._highest(k).survival(own) for k, own in by_curve]
+        highest = [self._highest(k).survival(own) for k, own in enumerate(by_curve)]
         return table.assign(surv_max=np.concatenate(highest))
 
     def _highest(self, curve: int) -> Npmle:
         """Return the curve in which an interval that spans `start_time` has its mass before it."""
-        estimate, profile = self.estimates[curve], self.profiles[curve]
+        estimate = self.estimates[curve]
+        profile = self.predicted.profiles[self.predicted.codes[curve]]
         left, right, _ = profile.hazards.steps()
         if profile.conditional and ((left < profile.origin) & (profile.origin < right)).any():
             return profile.hazards.curve(float(np.nextafter(estimate.right[0], np.inf)))
@@ -162,21 +165,26 @@ def turnbull_curves(frame: ModelFrame, conf_int: float, start_time: float | None
         members=groups,
         sampling=sampling if sampling.robust else replace(sampling, cluster=None),
     )
-    remarks = [UNDETERMINED, *[_NO_INTERVALS] * sampling.dependent]
-    remarks += ["The estimate did not converge."] * (not all(e.converged for e in estimates))
     return TurnbullCurves(
         frame=frame,
         labels=labels,
+        groups=grouping,
         predicted=predicted,
         estimates=estimates,
         title="Turnbull estimate",
         method="Turnbull",
-        remarks=tuple(remarks),
+        remarks=_remarks(frame, estimates),
         conf_int=conf_int,
         conf_type=None,
         start=start,
         start_time=start_time,
     )
+
+
+def _remarks(frame: ModelFrame, estimates: Sequence[Npmle]) -> tuple[str, ...]:
+    remarks = [UNDETERMINED, *[_NO_INTERVALS] * frame.sampling.dependent]
+    remarks += ["The estimate did not converge."] * (not all(e.converged for e in estimates))
+    return tuple(remarks)
 
 
 def _jumps(estimates: Sequence[Npmle], start: float) -> Jumps:
