@@ -11,6 +11,7 @@ from survkit.api.hypotheses import lincom, wald_test
 from survkit.api.intervalcox import intervalcox
 from survkit.api.parametric import intervalreg, survreg
 from survkit.api.plot import plot
+from survkit.api.selection import add1, drop1, step
 from survkit.api.survdiff import survdiff
 from survkit.api.survfit import survfit
 from survkit.api.tables import confint, glance, summary, tidy
@@ -82,6 +83,7 @@ __all__ = [
     "SurvkitWarning",
     "SurvregFit",
     "Test",
+    "add1",
     "anova",
     "basehaz",
     "baseline_survival",
@@ -95,6 +97,7 @@ __all__ = [
     "crr",
     "describe_dataset",
     "diagnose",
+    "drop1",
     "first_crossing",
     "glance",
     "gof",
@@ -115,6 +118,7 @@ __all__ = [
     "rmst",
     "standardize",
     "stata",
+    "step",
     "summary",
     "survdiff",
     "survfit",

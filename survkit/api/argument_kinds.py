@@ -118,6 +118,10 @@ _BY_NAME = {
     "transform": Kind("a name or a function", lambda value: callable(value) or _of(str)(value)),
     "at_risk": Kind("True, False or a list of times", _is_numbers),
     "ax": Kind("matplotlib Axes", _is_axes),
+    "scope": Kind(
+        'a formula such as "~ a + b", a list of terms, a fit, or a dict of lower and upper',
+        lambda value: isinstance(value, Fit | Mapping) or _is_values(value, _of(str)),
+    ),
     "survsplit.id": _TEXT,
     "cox_zph.fit": Kind("a Cox model from coxph()", _of(Fit), subject=True),
     "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Fit), True),

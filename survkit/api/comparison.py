@@ -9,7 +9,7 @@ import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, listing, public, silenced, warn
-from survkit.estimation.design_effects import design_effects, restrictions
+from survkit.estimation.design_effects import corrected, needs_correction, restrictions, testable
 from survkit.estimation.fit import Fit, require_applicable, require_fit
 from survkit.inference.chi_square import Test
 
@@ -50,22 +50,14 @@ def anova(fit: Fit, *more: Fit) -> pd.DataFrame:
     for each in fits:
         require_applicable("anova", each)
     table, hypotheses = _of_models(fits) if more else _of_terms(fit)
-    if not any(each.frame.sampling.dependent or each.frame.arguments["robust"] for each in fits):
+    if not any(map(needs_correction, fits)):
         return table
     p_values, means = np.full((2, len(table)), np.nan)
     for row, (larger, hypothesis) in enumerate(hypotheses(), start=1):
         statistic, df, plain = table[["chisq", "df", "p_value"]].iloc[row]
-        effects = design_effects(larger, hypothesis, df) if larger.robust else None
-        if effects is not None and not np.isnan(plain):
-            # Satterthwaite's approximation: a multiple of a chi-square, of equal mean and variance.
-            factor, means[row] = effects @ effects / effects.sum(), effects.mean()
-            p_values[row] = Test(statistic / factor, effects.sum() / factor).p_value
-        elif not np.isnan(plain):
-            warn(
-                f"The likelihood ratio test of {table.index[row]} cannot be corrected for the"
-                " robust variance, so it has no p-value. Use wald_test(), or fit with robust=False"
-                " if the rows are independent."
-            )
+        if not np.isnan(plain):
+            name = table.index[row]
+            p_values[row], means[row] = corrected(Test(statistic, df), larger, hypothesis, name)
     return table.assign(p_value=p_values, design_effect=means)
 
 
@@ -110,9 +102,7 @@ def _deviance_table(
         test = Test(
             2 * direction * (loglik - before) / fit.frame.sampling.scale, abs(df - df_before)
         )
-        # Penalised fits can differ by a sliver of a df, or lose likelihood to their penalty.
-        testable = test.df >= 0.5 and test.statistic > -1e-6
-        rows.append((loglik, test.statistic, test.df, test.p_value if testable else np.nan))
+        rows.append((loglik, test.statistic, test.df, test.p_value if testable(test) else np.nan))
     return pd.DataFrame(rows, index=index, columns=["loglik", "chisq", "df", "p_value"])
 
 

@@ -38,6 +38,8 @@ _EXAMPLES = {
     **dict.fromkeys(("register_residual", "register_prediction"), 'CoxFit, "name"'),
     "compare": "fit1, fit2",
     "update": 'fit, ". ~ . + x"',
+    "add1": 'fit, "~ . + x", data',
+    "step": 'fit, "~ . + x", data',
     "standardize": 'fit, at={"x": [0, 1]}, times=365',
     "bootstrap": "fit, lambda refit: refit.coef, n=1000",
 }

@@ -4,7 +4,34 @@ import numpy as np
 from scipy import linalg
 
 from survkit.arrays import Floats
+from survkit.errors import warn
 from survkit.estimation.fit import Fit
+from survkit.inference.chi_square import Test
+
+
+def needs_correction(fit: Fit) -> bool:
+    """Tell whether the rows are dependent, or the user asked for a robust variance."""
+    return bool(fit.frame.sampling.dependent or fit.frame.arguments["robust"])
+
+
+def corrected(test: Test, larger: Fit, hypothesis: Floats, name: str) -> tuple[float, float]:
+    """Return a likelihood ratio test's corrected p-value, and its mean design effect."""
+    effects = design_effects(larger, hypothesis, test.df) if larger.robust else None
+    if effects is None:
+        warn(
+            f"The likelihood ratio test of {name} cannot be corrected for the robust variance, so"
+            " it has no p-value. Use wald_test(), or fit with robust=False if the rows are"
+            " independent."
+        )
+        return np.nan, np.nan
+    # Satterthwaite's approximation: a multiple of a chi-square, of equal mean and variance.
+    factor = effects @ effects / effects.sum()
+    return Test(test.statistic / factor, effects.sum() / factor).p_value, float(effects.mean())
+
+
+def testable(ratio: Test) -> bool:
+    """Penalised fits can differ by a sliver of a df, or lose likelihood to their penalty."""
+    return ratio.df >= 0.5 and ratio.statistic > -1e-6
 
 
 def design_effects(fit: Fit, hypothesis: Floats, df: float) -> Floats | None:
@@ -32,7 +59,7 @@ def restrictions(larger: Fit, smaller: Fit) -> Floats:
     if larger.names[count:] != smaller.names[theirs.shape[1] :]:
         return axes[:0]
     ours = ours[:, kept[:count]]
-    if not larger.design.intercept:
+    if larger.frame.schema.accepts.intercept == "absorb":
         ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
     within = np.linalg.lstsq(ours, theirs, rcond=None)[0]
     return np.asarray(linalg.null_space(within.T).T @ axes[:count][kept[:count]])

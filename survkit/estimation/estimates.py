@@ -50,7 +50,9 @@ class Estimates:
 
     def __getstate__(self) -> dict[str, Any]:
         # What was computed on demand can be computed again.
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+        names = [each.name for each in fields(self) if each.init]
+        names += ["steps"] * ("steps" in vars(self))  # of a fit that `step` chose
+        return {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -172,10 +174,14 @@ class Estimates:
 
     def refit(self, frame: ModelFrame) -> Self:
         """Fit the same kind of model to another frame, such as a resample of this one."""
-        options = {k: v for k, v in self.options.items() if k not in ("init", "iter_max")}
+        options = self._options_for(frame)
         if self._method is None:  # a plug-in fitter hands the frame on to `model_frame`
             return cast(Self, self.fitter(frame.formula, frame, **options))
         return cast(Self, Recipe(self._method, self.fitter, options).fit(frame))
+
+    def _options_for(self, frame: ModelFrame) -> dict[str, Any]:
+        """Return the options with which to fit another frame, which may have other terms."""
+        return {k: v for k, v in self.options.items() if k not in ("init", "iter_max")}
 
     @cached_property
     def _covariance(self) -> Covariance:

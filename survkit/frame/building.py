@@ -113,6 +113,7 @@ def model_frame(
         formula=formula,
         sampling=sampling,
         dropped=selection.dropped,
+        _gaps=selection.gaps,
         arguments={name: v if v is None else copy.deepcopy(v) for name, v in passed.items()}
         | {"weight_type": weight_type, "env": memory.env or None, "robust": robust},
     )

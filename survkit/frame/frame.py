@@ -1,19 +1,23 @@
 """The model frame: the fitted rows, and what it takes to treat new rows the same way."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError
+from survkit.formula.algebra import Labels
+from survkit.formula.syntax import quote_name
 from survkit.formula.values import Positions
 from survkit.frame.new_data import new_rows
 from survkit.frame.response import Response
 from survkit.frame.rows import Rows
 from survkit.frame.sampling import Sampling
-from survkit.frame.specification import update_formula
+from survkit.frame.specification import Specification, specify, update_formula
+from survkit.frame.terms import formula_with
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +49,7 @@ class ModelFrame(Rows):
     dropped: Mapping[str, int]
     arguments: dict[str, Any]
     follows_data: bool = True  # False for a resample whose relabelled groups `data` cannot hold
+    _gaps: Mapping[str, int] = field(default_factory=dict)  # how many values each variable lacks
 
     @property
     def data(self) -> pd.DataFrame:
@@ -95,7 +100,11 @@ class ModelFrame(Rows):
         return new_rows(self.schema, newdata, response=response, strata=strata)
 
     def first_terms(self, k: int) -> Self:
-        """Keep the main equation's intercept and first `k` terms, on the same rows."""
+        """Keep the main equation's intercept and first `k` terms, for a refit.
+
+        Unlike `with_terms`, this leaves the formula's text alone, and so can take strata out of
+        the main equation while they stay in the others.
+        """
         specification = self.schema.specification
         main = specification.equations["main"]
         if not 0 <= k <= len(main.terms):
@@ -104,6 +113,46 @@ class ModelFrame(Rows):
         schema = replace(self.schema, specification=replace(specification, equations=equations))
         return replace(self, schema=schema)
 
+    def with_terms(self, terms: Sequence[Labels]) -> Self:
+        """Give the main equation just these terms, each as its `Term.variables`, on the same rows.
+
+        Nothing is evaluated again. The formula is rewritten, and factors are coded as it implies.
+        Strata, offsets, clusters, frailties and the other equations stay.
+        """
+        schema, old = self.schema, self.schema.specification
+        terms = [term for term in terms if not set(old.strata).issuperset(term)]
+        formula = formula_with(old, terms, {})
+        new = specify(formula, self.table.keys, schema.accepts)
+        fitted = {label: schema.fitted[label] for label in new.variables if label in schema.fitted}
+        seen = {label: schema.seen[label] for label in new.variables if label in schema.seen}
+        return replace(
+            self,
+            formula=formula,
+            schema=replace(schema, specification=new, fitted=fitted, seen=seen),
+            variables={label: self.variables[label] for label in new.variables},
+            arguments=self.arguments | {"subset": self._subset_under(new)},
+        )
+
     def updated_formula(self, change: str) -> str:
         """Apply a change such as ". ~ . + x" or "~ . - age" to the formula, as R's update does."""
         return update_formula(self.schema.specification, change)
+
+    def _subset_under(self, new: Specification) -> Any:
+        """Return a `subset` that leaves out the rows that lack a variable which `new` has lost.
+
+        A condition is better than a list of rows, since it keeps its meaning on other data.
+        """
+        old, subset = self.schema.specification, self.arguments["subset"]
+        needed: list[str] = []
+        for label, node in (old.variables | old.removed).items():
+            if label in self._gaps and label not in new.variables:
+                columns = map(quote_name, sorted(self.schema.memory.types.keys() & node.columns))
+                needed += columns if label in old.specials else [label]
+        if not needed or "missing values" not in self.dropped:
+            return subset
+        conditions = [f"!is.na({each})" for each in dict.fromkeys(needed)]
+        if isinstance(subset, str):
+            conditions.insert(0, quote_name(subset) if subset in self.table else f"({subset})")
+        elif subset is not None:
+            return np.isin(np.arange(len(self.index)), self.used)
+        return " & ".join(conditions)

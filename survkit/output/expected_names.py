@@ -97,6 +97,8 @@ _FIT = {
     "t_test lincom": "sk.lincom(fit, combination)",
     "wald_test f_test": "sk.wald_test(fit, hypothesis)",
     "anova wald_test_terms": "sk.anova(fit)",
+    "drop1": "sk.drop1(fit)",
+    "step steps": "sk.step(fit), for a fit that has the table steps",
     "bootstrap": "sk.bootstrap(fit)",
     "diagnose": "sk.diagnose(fit)",
     "gof": "sk.gof(fit)",

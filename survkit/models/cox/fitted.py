@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from survkit.arrays import Floats
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.estimation.fit import Fit
-from survkit.frame import Design, Response, Rows
+from survkit.frame import Design, ModelFrame, Response, Rows
 from survkit.frame.rows import offset_of
 from survkit.inference.chi_square import Test, quadratic_form
 from survkit.models.cox.curves import CoxBaseline, CoxCurves
 from survkit.models.cox.jackknife import jackknife_of
 from survkit.models.cox.model import CoxModel
+from survkit.models.cox.transforms import with_functions_for
 from survkit.nonparametric.concordance import harrell
 from survkit.numerics.whitening import spans
 
@@ -83,6 +84,9 @@ class PartialLikelihoodFit(Fit):
         if self.model.time_terms and what in ("lp", "risk", "terms", "partial", "concordance"):
             return "with tt(), a row's linear predictor changes with time"
         return None
+
+    def _options_for(self, frame: ModelFrame) -> dict[str, Any]:
+        return with_functions_for(super()._options_for(frame), self.frame, frame)
 
     def _outcomes(self) -> list[Floats]:
         # Strata change the likelihood through the size of each row's last risk set.

@@ -62,7 +62,7 @@ class TimeTerms:
 def time_terms(frame: ModelFrame, tt: Any, env: Mapping[str, Any] | None) -> TimeTerms | None:
     """Pair the formula's `tt()` terms with their functions, and lay out the columns they make."""
     design = frame.designs["main"]
-    labels = [term.label for term in design.terms if term.special == "tt"]
+    labels = _labels(frame)
     if not labels:
         return None
     functions = dict(zip(labels, _one_for_each(tt, labels), strict=True))
@@ -83,6 +83,25 @@ def time_terms(frame: ModelFrame, tt: Any, env: Mapping[str, Any] | None) -> Tim
     return TimeTerms(
         Design(tuple(names), tuple(terms), False), transforms, fixed, varying, origin[fixed]
     )
+
+
+def with_functions_for(options: dict[str, Any], old: ModelFrame, new: ModelFrame) -> dict[str, Any]:
+    """Return the options of a fit of `old`, with the `tt` that suits the terms of `new`."""
+    tt, labels = options.get("tt"), _labels(new)
+    if tt is None or labels == _labels(old):
+        return options
+    if isinstance(tt, list | tuple) and len(tt) > 1:
+        functions = dict(zip(_labels(old), tt, strict=True))
+        if unknown := [label for label in labels if label not in functions]:
+            raise SurvkitError(
+                f"tt= has no function for {listing(unknown)}. Start from a model with that term."
+            )
+        tt = [functions[label] for label in labels]
+    return options | {"tt": tt if labels else None}
+
+
+def _labels(frame: ModelFrame) -> list[str]:
+    return [term.label for term in frame.designs["main"].terms if term.special == "tt"]
 
 
 def _one_for_each(tt: Any, labels: list[str]) -> list[Any]:

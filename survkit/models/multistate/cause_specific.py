@@ -29,6 +29,7 @@ from survkit.models.cox.fitting import cox_fields, cox_model
 from survkit.models.cox.jackknife import jackknife_of
 from survkit.models.cox.model import CoxModel
 from survkit.models.cox.prediction_handlers import expected
+from survkit.models.cox.transforms import with_functions_for
 from survkit.models.multistate.curves import CauseSpecificBaseline, CauseSpecificCurves
 from survkit.nonparametric.concordance import harrell
 from survkit.prediction.registry import register_prediction
@@ -156,6 +157,9 @@ class CauseSpecificFit(Fit):
 
     def _why_not(self, what: str) -> str | None:
         return self.pointer if what in _OF_ONE_CAUSE else self.parts[0]._why_not(what)
+
+    def _options_for(self, frame: ModelFrame) -> dict[str, Any]:
+        return with_functions_for(super()._options_for(frame), self.frame, frame)
 
     @property
     def _null_model(self) -> tuple[float, float]:

@@ -124,7 +124,7 @@ class TurnbullCurves(IntervalTables):
     def _highest(self, curve: int) -> Npmle:
         """Return the curve in which an interval that spans `start_time` has its mass before it."""
         estimate = self.estimates[curve]
-        profile = self.predicted.profiles[self.predicted.codes[curve]]
+        profile = self.predicted.profiles[int(self.predicted.codes[curve])]
         left, right, _ = profile.hazards.steps()
         if profile.conditional and ((left < profile.origin) & (profile.origin < right)).any():
             return profile.hazards.curve(float(np.nextafter(estimate.right[0], np.inf)))

@@ -1,0 +1,289 @@
+"""Choosing a model's terms: `drop1`, `add1` and `step`."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survkit.errors import SurvkitError, choose, listing, public, warn
+from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.term_tests import Neighbours
+from survkit.formula.algebra import Labels
+from survkit.frame import ModelFrame
+from survkit.frame.specification import Specification, specify
+from survkit.frame.terms import addable, covariate_terms, droppable, structure_of, without
+from survkit.frame.widening import widened
+from survkit.numerics.progress import progress
+
+_TESTS = {"lr": "lr", "wald": "wald", "none": "none", "Chisq": "lr", "LRT": "lr", "Wald": "wald"}
+_LEAST_GAIN = 1e-7  # a smaller fall in the AIC may be rounding error
+
+
+@public
+def drop1(
+    fit: Fit, scope: Any = None, test: str | None = None, k: float = 2, *, trace: int = 0
+) -> pd.DataFrame:
+    """Drop each term in turn, refit the model to the same rows, and test the term.
+
+    A term stays while an interaction contains it. Strata, offsets, clusters, frailties and
+    ancillary equations always stay.
+
+    Parameters
+    ----------
+    fit : Fit
+    scope : str or list of str, optional
+        Try only these terms, given as "~ a + b" or by their labels.
+    test : {"lr", "wald", "none"}, optional
+        By default the likelihood ratio, which R's "Chisq" and "LRT" also name; but Wald's test for
+        a robust fit or a frailty. A robust fit's likelihood ratio is corrected as in `anova`.
+    k : float, default 2
+        The AIC's penalty for each degree of freedom.
+    trace : int
+        Accepted as in R, with no effect.
+
+    Returns
+    -------
+    DataFrame
+        `df, aic, chisq, p_value` by term, after a row "<none>" with the AIC of the fit itself.
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", sk.load_dataset("lung"))
+    >>> sk.drop1(fit).round(3)
+             df       aic  chisq  p_value
+    term
+    <none>  NaN  1489.696    NaN      NaN
+    age     1.0  1491.186  3.490    0.062
+    sex     1.0  1497.579  9.882    0.002
+    """
+    require_fit("drop1", fit)
+    terms = droppable(_terms(fit))
+    if scope is not None:
+        wanted = _own_terms(fit, scope, "scope")
+        terms = without(terms, without(terms, wanted))
+    with _neighbours("drop1", fit, fit.frame, test, k) as models:
+        return models.table(fit, terms, [])
+
+
+@public
+def add1(
+    fit: Fit,
+    scope: Any,
+    data: Any = None,
+    test: str | None = None,
+    k: float = 2,
+    *,
+    env: Mapping[str, Any] | None = None,
+    trace: int = 0,
+) -> pd.DataFrame:
+    """Add each of some terms in turn, refit the model to the same rows, and test the term.
+
+    Parameters
+    ----------
+    fit : Fit
+    scope : str, list of str or Fit
+        The terms to try, such as "~ . + a + b". An interaction waits for its margins in the scope.
+    data, env
+        As in `step`.
+    test, k, trace
+        As in `drop1`.
+
+    Returns
+    -------
+    DataFrame
+        As from `drop1`.
+
+    Examples
+    --------
+    >>> lung = sk.load_dataset("lung")
+    >>> sk.add1(sk.coxph("Surv(time, status) ~ sex", lung), "~ sex * age", lung).round(3)
+             df       aic  chisq  p_value
+    term
+    <none>  NaN  1491.186    NaN      NaN
+    age     1.0  1489.696   3.49    0.062
+    """
+    require_fit("add1", fit)
+    frame, upper = _upper_scope(fit, scope, data, env)
+    with _neighbours("add1", fit, frame, test, k) as models:
+        return models.table(fit, [], addable(_terms(fit), upper))
+
+
+@public
+def step(
+    fit: Fit,
+    scope: Any = None,
+    data: Any = None,
+    direction: str | None = None,
+    k: float = 2,
+    *,
+    env: Mapping[str, Any] | None = None,
+    steps: int = 1000,
+    trace: int = 0,
+    test: str = "none",
+) -> Fit:
+    """Choose terms by AIC, dropping or adding one at a time and keeping to the fitted rows.
+
+    The chosen fit takes no account of the search: its confidence intervals are too narrow, its
+    p-values too small, and its coefficients tend to be too large.
+
+    Parameters
+    ----------
+    fit : Fit
+        The model to start from. Its strata, offsets, clusters, frailties and ancillary equations
+        always stay.
+    scope : str, Fit or dict, optional
+        The terms that may enter, such as "~ a + b" or "~ .^2", where `.` is the fit's terms; or a
+        dict with those as "upper", and the terms that must stay as "lower".
+    data : DataFrame, optional
+        The data of the fit, if the scope has variables that the fit did not use. They must have no
+        missing values in the fitted rows.
+    direction : {"both", "backward", "forward"}, optional
+        By default "both" if there is a scope, and otherwise "backward".
+    k : float, default 2
+        The penalty for each degree of freedom. The log of the sample size gives the BIC.
+    env : dict, optional
+        Further variables and functions for the scope.
+    steps : int, default 1000
+        The most steps to take.
+    trace : int or bool, default 0
+        Print the table of the candidates at each step, with any `test` as in `drop1`.
+
+    Returns
+    -------
+    Fit
+        With a table `steps`, of the `step` and `aic` of each model from the first on.
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(time, status) ~ karno + age + prior", sk.load_dataset("veteran"))
+    >>> chosen = sk.step(fit)
+    >>> chosen.formula, chosen.steps["step"].tolist()
+    ('Surv(time, status) ~ karno', ['', '- prior', '- age'])
+    """
+    require_fit("step", fit)
+    if direction is None:
+        direction = "backward" if scope is None else "both"
+    choose("direction", direction, ("both", "backward", "forward"))
+    if not isinstance(steps, Integral) or steps < 0:
+        raise SurvkitError(f"steps={steps!r} must be a whole number, 0 or more.")
+    bounds = scope if isinstance(scope, Mapping) else {"upper": "~ ." if scope is None else scope}
+    for name in bounds:
+        choose("A key of scope", name, ("lower", "upper"))
+    lower = [] if bounds.get("lower") is None else _own_terms(fit, bounds["lower"], "lower scope")
+    frame, upper = fit.frame, list[Labels]()
+    if direction != "backward" and bounds.get("upper") is not None:
+        frame, upper = _upper_scope(fit, bounds["upper"], data, env)
+    with _neighbours("step", fit, frame, test, k) as models:
+        chosen, path = _search(
+            models, None if direction == "forward" else lower, upper, steps, trace
+        )
+    for text in [] if chosen is fit else chosen._fit_warnings():
+        warn(text)
+    chosen = copy(chosen)
+    vars(chosen)["steps"] = pd.DataFrame(path, columns=["step", "aic"])
+    return chosen
+
+
+def _search(
+    models: Neighbours, lower: list[Labels] | None, upper: list[Labels], steps: int, trace: int
+) -> tuple[Fit, list[tuple[str, float]]]:
+    """Take the best step while it lowers the AIC. With no `lower`, nothing is dropped."""
+    fit = models.origin
+    path = [("", models.aic(fit))]
+    for _ in range(steps):
+        drop = [] if lower is None else without(droppable(_terms(fit)), lower)
+        add = addable(_terms(fit), upper)
+        table = models.table(fit, drop, add)
+        signs = ["", *["- "] * len(drop), *["+ "] * len(add)]
+        table.index = pd.Index([a + b for a, b in zip(signs, table.index, strict=True)])
+        if trace:
+            ranked = table.sort_values("aic", kind="stable").to_string(na_rep="")
+            sys.stdout.write(f"{fit.formula}\n{ranked}\n\n")
+        if (best := _best_change(table.iloc[1:], len(drop), path[-1][1])) is None:
+            break
+        fit = models.changed(fit, [*drop, *add][best])
+        path.append((table.index[1 + best], models.aic(fit)))
+    return fit, path
+
+
+def _best_change(changes: pd.DataFrame, drops: int, aic: float) -> int | None:
+    """Return the row of the next step, if any. As in R, terms that are wholly aliased go first."""
+    aliased = changes["df"].to_numpy() == 0
+    if aliased[:drops].any():
+        return int(np.flatnonzero(aliased[:drops])[-1])
+    gains = np.where(aliased, 0, aic - changes["aic"].to_numpy())
+    return int(np.nanargmax(gains)) if (gains > _LEAST_GAIN).any() else None
+
+
+@contextmanager
+def _neighbours(
+    verb: str, fit: Fit, frame: ModelFrame, test: str | None, k: float
+) -> Iterator[Neighbours]:
+    no_ratio = fit._why_not("anova")
+    if test is None:
+        test = "wald" if fit.robust or no_ratio else "lr"
+    test = _TESTS[choose("test", test, _TESTS)]
+    if test == "lr" and no_ratio:
+        raise SurvkitError(f'This fit needs test="wald" in {verb}(): {no_ratio}.')
+    if not isinstance(k, Real) or not 0 <= float(k) < np.inf:
+        raise SurvkitError(f"k={k!r} must be a number, 0 or more. The AIC has k=2.")
+    if not fit.converged:
+        warn("The model did not converge, so its log likelihood is too low.")
+    with progress(verb, "fits") as advance:
+        yield Neighbours(fit, frame, test, k, advance)
+
+
+def _terms(fit: Fit) -> list[Labels]:
+    return covariate_terms(fit.frame.schema.specification)
+
+
+def _read_scope(fit: Fit, scope: Any) -> Specification:
+    """Read a formula, in which `.` stands for the fit's terms, a list of terms, or another fit."""
+    if isinstance(scope, Fit):
+        scope = "~ " + scope.frame.schema.specification.written
+    elif pd.api.types.is_list_like(scope) and not isinstance(scope, Mapping):
+        scope = "~ " + (" + ".join(map(str, scope)) or "1")
+    if not isinstance(scope, str):
+        raise SurvkitError(
+            f'The scope must be a formula such as "~ a + b", not {type(scope).__name__}.'
+        )
+    frame = fit.frame
+    formula = frame.updated_formula(scope if "~" in scope else f"~ {scope}")
+    read, own = specify(formula, frame.table.keys, frame.schema.accepts), frame.schema.specification
+    known = [*structure_of(own), *((label,) for label in own.strata), *_terms(fit)]
+    if other := without([*structure_of(read), *((label,) for label in read.strata)], known):
+        raise SurvkitError(
+            f"The scope has {_named(other)}, but only covariates can enter or leave a model."
+            " Put that in the formula of the fit."
+        )
+    return read
+
+
+def _own_terms(fit: Fit, scope: Any, what: str) -> list[Labels]:
+    terms = covariate_terms(_read_scope(fit, scope))
+    if absent := without(terms, _terms(fit)):
+        raise SurvkitError(
+            f"The {what} has {_named(absent)}, which the model lacks. Its terms are"
+            f" {_named(_terms(fit)) or 'none'}."
+        )
+    return terms
+
+
+def _upper_scope(
+    fit: Fit, scope: Any, data: Any, env: Mapping[str, Any] | None
+) -> tuple[ModelFrame, list[Labels]]:
+    """Return a frame with the terms of both the fit and the scope, and the latter."""
+    if isinstance(scope, Fit):
+        data = scope.frame.data if data is None else data
+        env = {**(scope.frame.arguments["env"] or {}), **(env or {})}
+    upper = _read_scope(fit, scope)
+    return widened(fit.frame, upper, data, env), covariate_terms(upper)
+
+
+def _named(terms: list[Labels]) -> str:
+    return listing([":".join(term) for term in terms], 12)
