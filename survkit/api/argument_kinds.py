@@ -116,6 +116,7 @@ _BY_NAME = {
         lambda value: callable(value) or isinstance(value, str | list | tuple | Mapping),
     ),
     "transform": Kind("a name or a function", lambda value: callable(value) or _of(str)(value)),
+    "trend": Kind("True or a score for each group", _is_numbers),
     "at_risk": Kind("True, False or a list of times", _is_numbers),
     "ax": Kind("matplotlib Axes", _is_axes),
     "scope": Kind(

@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from survkit.errors import SurvkitError, choose, public
+from survkit.arrays import Floats
+from survkit.errors import SurvkitError, choose, listing, public
 from survkit.formula.values import Factor
 from survkit.frame import Accepts, ModelFrame, model_frame
+from survkit.frame.arguments import as_vector
 from survkit.frame.causes import ONLY_COMPETING
 from survkit.frame.grouping import groups_of
-from survkit.nonparametric.gray import gray_test
-from survkit.nonparametric.rank_tests import RankTest, rank_scores_of, rank_test
+from survkit.inference.multiplicity import ADJUSTMENTS
+from survkit.nonparametric.gray import gray_method
+from survkit.nonparametric.maxcombo import maxcombo_test
+from survkit.nonparametric.pairwise import with_pairs
+from survkit.nonparametric.rank_tests import Method, RankTest, for_trend, rank_method, rank_test
 
 MOST_GROUPS = 1000
 
@@ -22,6 +27,7 @@ _TITLES = {
     "wilcoxon": "Wilcoxon (Gehan-Breslow) test",
     "tarone-ware": "Tarone-Ware test",
     "peto": "Peto-Peto-Prentice test",
+    "maxcombo": "MaxCombo test",
 }
 
 
@@ -41,6 +47,9 @@ def survdiff(
     gamma: float = 0,
     test: str = "logrank",
     *,
+    pairwise: bool = False,
+    adjust: str = "holm",
+    trend: Any = None,
     cause: Any = None,
     weights: Any = None,
     weight_type: str | None = None,
@@ -57,8 +66,15 @@ def survdiff(
     rho, gamma : float, default 0
         Weight each event time by S^rho (1 - S)^gamma, for the pooled curve S just before it.
         `rho` stresses early differences and `gamma` late ones.
-    test : {"logrank", "wilcoxon", "tarone-ware", "peto"}, default "logrank"
-        The others weight by the number at risk, by its root, and by Peto's survival estimate.
+    test : {"logrank", "wilcoxon", "tarone-ware", "peto", "maxcombo"}, default "logrank"
+        The next three weight by the number at risk, by its root, and by Peto's survival estimate.
+        "maxcombo" compares two groups by the largest absolute z for `rho` and `gamma` of 0 and 1.
+    pairwise : bool, default False
+        Also test each pair of groups on its own rows. The result's `pairs` holds these tests.
+    adjust : {"holm", "bonferroni", "BH", "none"}, default "holm"
+        How the pairs' p-values allow for their number.
+    trend : True or sequence of float, optional
+        Test on 1 df for a trend in these scores, one for each group in order; True is 1, 2, 3, ...
     cause : str or number, optional
         For competing risks, the cause whose cumulative incidence Gray's test compares. `rho` then
         weights by (1 - F)^rho, for the pooled incidence F.
@@ -74,21 +90,56 @@ def survdiff(
     >>> test = sk.survdiff("Surv(time, status) ~ x", sk.load_dataset("aml"))
     >>> round(test.statistic, 2), test.df, round(test.p_value, 3)
     (3.4, 1, 0.065)
+    >>> sk.survdiff("Surv(time, status) ~ ph.ecog", sk.load_dataset("lung"), trend=True).df
+    1
     """
     title = _title(test, rho, gamma)
+    if not isinstance(pairwise, bool | np.bool_):
+        raise SurvkitError(f"pairwise={pairwise!r} must be True or False.")
+    if choose("adjust", adjust, ADJUSTMENTS) != "holm" and not pairwise:
+        raise SurvkitError("adjust= applies to the tests of pairs. Add pairwise=True.")
     frame = model_frame(
         formula, data, _ACCEPTS, weights=weights, weight_type=weight_type, subset=subset, env=env
     )
     groups = groups_of(frame, with_strata=False)
     _check(frame, groups)
-    response = frame.response
-    if response.kind == "competing":
+    method, scores = _method(title, frame, rho, gamma, test, cause), _trend_scores(trend, groups)
+    if test == "maxcombo":
+        if len(groups.levels) > 2 or pairwise or scores is not None:
+            raise SurvkitError(
+                "MaxCombo compares two groups, so it takes no more, and neither pairwise= nor"
+                " trend=. Choose two with subset=."
+            )
+        return maxcombo_test(title, frame, groups)
+    result = rank_test(method, frame, groups)
+    if scores is not None:
+        result = for_trend(result, scores)
+    return with_pairs(result, method, frame, groups, adjust) if pairwise else result
+
+
+def _method(
+    title: str, frame: ModelFrame, rho: float, gamma: float, test: str, cause: Any
+) -> Method:
+    if frame.response.kind == "competing":
         if gamma or test != "logrank":
             raise SurvkitError("Competing risks get Gray's test, which takes only rho as a weight.")
-        return gray_test(frame, groups, cause, rho)
+        return gray_method(frame, cause, rho)
     if cause is not None:
         raise SurvkitError(ONLY_COMPETING)
-    return rank_test(title, frame, groups, *rank_scores_of(frame, groups, rho, gamma, test))
+    return rank_method(title, frame, rho, gamma, test)
+
+
+def _trend_scores(trend: Any, groups: Factor) -> Floats | None:
+    count = len(groups.levels)
+    if trend is None or isinstance(trend, bool | np.bool_):
+        return np.arange(1.0, count + 1) if trend else None
+    scores = as_vector(trend, "trend")
+    if len(scores) != count or not np.isfinite(scores).all() or not np.ptp(scores):
+        raise SurvkitError(
+            f"trend= must be True, or {count} finite scores that are not all equal: one for each"
+            f" of {listing(groups.levels, 12)}, in this order."
+        )
+    return scores
 
 
 def _title(test: str, rho: float, gamma: float) -> str:

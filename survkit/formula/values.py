@@ -130,6 +130,11 @@ class Factor:
         """Keep these rows, and every level."""
         return replace(self, codes=self.codes[positions])
 
+    def compacted(self) -> "Factor":
+        """Drop the levels that have no rows, so that the codes have no gaps."""
+        present, codes = np.unique(self.codes, return_inverse=True)
+        return Factor(codes, tuple(self.levels[k] for k in present))
+
 
 @dataclass(frozen=True, eq=False)
 class Categories(Factor):

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from survkit.arrays import Floats
-from survkit.output.report import Displayed, Report, decimals, p_values
+from survkit.output.report import Displayed, Report, decimals, stated_p
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,9 +55,7 @@ class Test(Displayed):
         """The result in a line."""
         if np.isnan(self.statistic):
             return f"not available: {self.unavailable}"
-        p = p_values([self.p_value])[0]
-        relation = f"< {p[1:]}" if p.startswith("<") else f"= {p}"
-        return f"{decimals([self.statistic], 2)[0]} on {self.df:.4g} df, p {relation}"
+        return f"{decimals([self.statistic], 2)[0]} on {self.df:.4g} df, {stated_p(self.p_value)}"
 
     def _report(self) -> Report:
         name = "Chi-square"

@@ -1,17 +1,17 @@
 """Gray's (1988) test that groups share the cumulative incidence of a cause."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError
-from survkit.formula.values import Factor
 from survkit.frame import ModelFrame
 from survkit.frame.causes import cause_code, require_events
 from survkit.nonparametric.rank_scores import Scores
-from survkit.nonparametric.rank_tests import RankTest, rank_test
+from survkit.nonparametric.rank_tests import WEIGHTED, Method
 from survkit.numerics.segments import Segments
 from survkit.risk_sets.timeline import risk_sets
 
@@ -26,26 +26,29 @@ class GroupCounts:
     other: Floats
 
 
-def gray_test(frame: ModelFrame, groups: Factor, cause: Any, rho: float) -> RankTest:
-    """Compare the groups' subdistribution hazards, with weights (1 - F(t-))^rho."""
+def gray_method(frame: ModelFrame, cause: Any, rho: float) -> Method:
+    """Return the comparison of subdistribution hazards, with weights (1 - F(t-))^rho."""
     response = frame.response
     code = cause_code(response, cause)
-    require_events(response, code)
     if response.entry is not None and response.entry.max() >= response.time.min():
         raise SurvkitError(
             "Gray's test does not take delayed entry or (start, stop] rows. coxph() compares the"
             " cause-specific hazards of such data."
         )
-    scores = gray_scores(_counts(frame, groups.codes, code), rho)
+    title = f"Gray's test for cause {response.causes[code - 1]}" + f", rho = {rho:g}" * bool(rho)
+    return Method(title, partial(_valid_scores, code=code, rho=rho), [WEIGHTED] * bool(rho))
+
+
+def _valid_scores(frame: ModelFrame, groups: Ints, code: int, rho: float) -> Scores:
+    require_events(frame.response, code)
+    scores = gray_scores(_counts(frame, groups, code), rho)
     spread = np.linalg.eigvalsh(np.nan_to_num(scores.variance))
     if not np.isfinite(scores.variance).all() or spread[0] < -1e-9 * abs(spread).max():
         raise SurvkitError(
             "Gray's test has no valid variance in these data: the pooled incidence reaches 1, or"
             " nearly all at risk have the event at once. Censor the rows at an earlier time."
         )
-    title = f"Gray's test for cause {response.causes[code - 1]}" + f", rho = {rho:g}" * bool(rho)
-    notes = ["Observed and expected events carry the test's weights."] if rho else []
-    return rank_test(title, frame, groups, scores, notes)
+    return scores
 
 
 def _counts(frame: ModelFrame, groups: Ints, code: int) -> GroupCounts:

@@ -1,6 +1,6 @@
 """Observed and expected events in each group, and the variance of their difference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,18 +44,32 @@ WEIGHTINGS: dict[str, Weighting] = {
 }
 
 
-def hypergeometric_scores(
-    response: Response, counts: Floats, groups: Ints, strata: Ints, weighting: Weighting
-) -> Scores:
-    """Add up a table of groups by outcome at each event time."""
-    sets, event = risk_sets(response.time, response.entry, strata), response.event
-    n_risk, n_event, _ = sets.tally(event, counts)
-    weight, active = weighting(sets.strata, n_risk, n_event), n_event > 0
-    observed = np.bincount(groups, counts * event * weight[sets.exit])
-    at_risk = np.array([sets.at_risk(counts * (groups == g))[active] for g in range(len(observed))])
-    n, d, weight = n_risk[active], n_event[active], weight[active]
-    shares, spread = at_risk / n, weight**2 * d * (n - d) / np.maximum(n - 1, 1)
-    return Scores(observed, shares @ (weight * d), _multinomial(shares, spread))
+class EventTables:
+    """The table of groups by outcome at each event time, to be added up with any weights."""
+
+    def __init__(self, response: Response, counts: Floats, groups: Ints, strata: Ints) -> None:
+        sets, event = risk_sets(response.time, response.entry, strata), response.event
+        n_risk, n_event, _ = sets.tally(event, counts)
+        self.pooled = sets.strata, n_risk, n_event
+        self.active = active = n_event > 0
+        self.groups, self.events, self.exit = groups, counts * event, sets.exit
+        at_risk = [sets.at_risk(counts * (groups == g))[active] for g in range(groups.max() + 1)]
+        n, d = n_risk[active], n_event[active]
+        self.shares, self.deaths = np.array(at_risk) / n, d
+        self.spread = d * (n - d) / np.maximum(n - 1, 1)
+
+    def scores(self, weighting: Weighting) -> Scores:
+        """Return the weighted sums, with their hypergeometric variance."""
+        weight = weighting(*self.pooled)
+        observed = np.bincount(self.groups, self.events * weight[self.exit])
+        weight = weight[self.active]
+        variance = _multinomial(self.shares, weight**2 * self.spread)
+        return Scores(observed, self.shares @ (weight * self.deaths), variance)
+
+    def covariance(self, weightings: Sequence[Weighting]) -> Floats:
+        """Return the covariance of the first of two groups' scores under several weightings."""
+        weights = np.array([each(*self.pooled)[self.active] for each in weightings])
+        return np.asarray((weights * self.spread * self.shares.prod(axis=0)) @ weights.T)
 
 
 def permutation_scores(

@@ -1,11 +1,12 @@
 """Rank tests that groups share one survival curve."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError
 from survkit.formula.values import Factor
 from survkit.frame import ModelFrame
@@ -13,13 +14,15 @@ from survkit.frame.description import frame_facts
 from survkit.inference.chi_square import Test
 from survkit.nonparametric.rank_scores import (
     WEIGHTINGS,
+    EventTables,
     Scores,
     fleming_harrington,
-    hypergeometric_scores,
     permutation_scores,
 )
 from survkit.numerics.whitening import orthonormal_basis
-from survkit.output.report import Report, Table, counts, decimals
+from survkit.output.report import Report, Table, counts, decimals, p_values
+
+WEIGHTED = "Observed and expected events carry the test's weights."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -30,8 +33,14 @@ class RankTest(Test):
     ----------
     table : DataFrame
         `n`, `observed` and `expected` by group. In a weighted test the events carry the weights.
+        A test for trend adds each group's `score`.
     variance : DataFrame
         The covariance of observed less expected.
+    pairs : DataFrame or None
+        With `pairwise=True`: `group1, group2, statistic, p_value, p_adjusted`.
+    components : DataFrame
+        Only for MaxCombo: the `rho`, `gamma`, `z` and `p_value` of its four tests. A z is positive
+        if the first group has more events than expected.
 
     Examples
     --------
@@ -46,6 +55,14 @@ class RankTest(Test):
     variance: pd.DataFrame
     facts: Mapping[str, str]
     notes: Sequence[str]
+    pairs: pd.DataFrame | None = None
+
+    def _tidy(self) -> pd.DataFrame:
+        if self.pairs is None:
+            return super()._tidy()
+        pairs = self.pairs.assign(test=_pair_names(self.pairs), df=1)
+        table = pd.concat([super()._tidy(), pairs], ignore_index=True)
+        return table[["test", "statistic", "df", "p_value", "p_adjusted", "group1", "group2"]]
 
     def _report(self) -> Report:
         table = self.table
@@ -58,39 +75,62 @@ class RankTest(Test):
             "expected": decimals(table["expected"], 2),
             "(O-E)^2/V": decimals(standardised, 2),
         }
-        tables, findings = [Table(list(table.index), columns)], {"Chi-square": self.finding}
+        name = "Chi-square"
+        if "score" in table:
+            name, columns["score"] = "Chi-square for trend", [f"{s:g}" for s in table["score"]]
+        tables = [Table(list(table.index), columns)]
+        if (pairs := self.pairs) is not None:
+            cells = {"chisq": decimals(pairs["statistic"], 2), "p": p_values(pairs["p_value"])}
+            cells["adjusted p"] = p_values(pairs["p_adjusted"])
+            tables.append(Table(_pair_names(pairs), cells))
+            name += "" if "score" in table else ", all groups"
+        findings = {name: self.finding}
         return Report(self.title, self.hypothesis, self.facts, tables, findings, self.notes)
 
 
-def rank_scores_of(
-    frame: ModelFrame, groups: Factor, rho: float, gamma: float, test: str
-) -> tuple[Scores, list[str]]:
-    """Return the scores that suit the response, and notes for the printout."""
+def _pair_names(pairs: pd.DataFrame) -> list[str]:
+    return list(pairs["group1"] + " vs " + pairs["group2"])
+
+
+@dataclass(frozen=True)
+class Method:
+    """A kind of rank test: `scores` compares any rows, given the codes of their groups."""
+
+    title: str
+    scores: Callable[[ModelFrame, Ints], Scores]
+    notes: Sequence[str]
+
+
+def rank_method(title: str, frame: ModelFrame, rho: float, gamma: float, test: str) -> Method:
+    """Return the test with these weights that suits the response."""
     response = frame.response
-    frequencies = frame.sampling.row_weights
-    strata = frame.stratum_codes
-    if response.kind in ("left", "interval"):
-        if gamma or test != "logrank" or (response.entry is not None and response.entry.any()):
-            raise SurvkitError(
-                "For interval- and left-censored data survdiff() has the log-rank test and its rho"
-                " weights, with no delayed entry. Otherwise use the likelihood ratio of a model."
-            )
-        scores = permutation_scores(response, frequencies, groups.codes, strata, rho)
-        notes = [
-            "Scores come from the pooled Turnbull curve. Their permutation variance assumes that"
-            " the groups are inspected alike."
-        ]
-    else:
+    if response.kind not in ("left", "interval"):
         weighting = WEIGHTINGS.get(test) or fleming_harrington(rho, gamma)
-        scores = hypergeometric_scores(response, frequencies, groups.codes, strata, weighting)
-        weighted = rho or gamma or test != "logrank"
-        notes = ["Observed and expected events carry the test's weights."] if weighted else []
-    return scores, notes
+        notes = [WEIGHTED] * bool(rho or gamma or test in WEIGHTINGS)
+        return Method(title, lambda rows, codes: event_tables(rows, codes).scores(weighting), notes)
+    if gamma or test != "logrank" or (response.entry is not None and response.entry.any()):
+        raise SurvkitError(
+            "For interval- and left-censored data survdiff() has the log-rank test and its rho"
+            " weights, with no delayed entry. Otherwise use the likelihood ratio of a model."
+        )
+
+    def scores(rows: ModelFrame, codes: Ints) -> Scores:
+        frequencies = rows.sampling.row_weights
+        return permutation_scores(rows.response, frequencies, codes, rows.stratum_codes, rho)
+
+    note = (
+        "Scores come from the pooled Turnbull curve. Their permutation variance assumes that"
+        " the groups are inspected alike."
+    )
+    return Method(title, scores, [note])
 
 
-def rank_test(
-    title: str, frame: ModelFrame, groups: Factor, scores: Scores, notes: Sequence[str]
-) -> RankTest:
+def event_tables(frame: ModelFrame, groups: Ints) -> EventTables:
+    """Tabulate a frame's groups at each event time of each stratum."""
+    return EventTables(frame.response, frame.sampling.row_weights, groups, frame.stratum_codes)
+
+
+def chi_square(scores: Scores) -> Test:
     """Refer observed less expected events to their variance."""
     basis, kept = orthonormal_basis(scores.variance)
     if not kept.any():
@@ -98,20 +138,50 @@ def rank_test(
             "The groups cannot be compared: at no event time do two of them have rows at risk in"
             " the same stratum, with some surviving."
         )
-    index = pd.Index(groups.levels, name="group")
+    statistic = np.square((scores.observed - scores.expected) @ basis).sum()
+    return Test(float(statistic), int(kept.sum()))
+
+
+def rank_test(method: Method, frame: ModelFrame, groups: Factor) -> RankTest:
+    """Test for any difference among the groups."""
+    scores = method.scores(frame, groups.codes)
+    test, index = chi_square(scores), pd.Index(groups.levels, name="group")
     sizes = np.bincount(groups.codes, frame.weights).astype(float)
     facts = frame_facts(frame)
     if frame.strata is not None:
         facts["Strata"] = f"{len(frame.strata.levels):,}"
     return RankTest(
-        float(np.square((scores.observed - scores.expected) @ basis).sum()),
-        int(kept.sum()),
-        title,
+        test.statistic,
+        test.df,
+        method.title,
         frame.formula,
         table=pd.DataFrame(
             {"n": sizes, "observed": scores.observed, "expected": scores.expected}, index
         ),
         variance=pd.DataFrame(scores.variance, index, index),
         facts=facts,
-        notes=notes,
+        notes=method.notes,
+    )
+
+
+def for_trend(test: RankTest, scores: Floats) -> RankTest:
+    """Narrow a test to the one direction in which risk rises or falls with the groups' scores."""
+    table, variance = test.table, test.variance.to_numpy()
+    # Neither the origin nor the unit of the scores matters, except to rounding error.
+    centred = (scores - scores.mean()) / np.ptp(scores)
+    excess = centred @ (table["observed"] - table["expected"]).to_numpy()
+    spread = centred @ variance @ centred
+    if not spread > 1e-12 * (centred**2 @ np.diag(variance)):
+        raise SurvkitError(
+            "There is no trend to test: groups with different scores are never at risk together"
+            " at an event time in the same stratum."
+        )
+    direction = f"Groups with higher scores have {'more' if excess > 0 else 'fewer'} events"
+    return replace(
+        test,
+        statistic=float(excess**2 / spread),
+        df=1,
+        title=f"{test.title}, for trend",
+        table=table.assign(score=scores),
+        notes=[*test.notes, *[f"{direction} than expected."] * bool(excess)],
     )

@@ -11,6 +11,7 @@ MOST_SETTINGS = 100_000
 MOST_AVERAGED = 2_000_000_000
 MOST_CAUSES = 1_000
 MOST_SCALES = 1_000
+MOST_PAIRS = 20_000
 
 
 def require_size(count: SupportsInt, limit: int, request: str, unit: str, remedy: str) -> None:

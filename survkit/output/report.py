@@ -170,6 +170,12 @@ def p_values(values: Any) -> list[str]:
     return ["<1e-16" if p < 1e-16 else f"{p:.4f}" if p >= 1e-4 else _extreme(p, 2) for p in values]
 
 
+def stated_p(p: float) -> str:
+    """Put a p-value into a sentence: "p = 0.0123"."""
+    text = p_values([p])[0]
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
 def percent(level: float) -> str:
     """Format a confidence level: "95%"."""
     return f"{100 * level:.10g}%"

@@ -91,10 +91,7 @@ def _with_copies_apart(frame: ModelFrame, units: Units, rows: Ints, copy: Ints) 
 
 def _as_new_data(frame: ModelFrame, labels: Mapping[str, Ints]) -> ModelFrame:
     """Make the drawn rows a table of their own, in which some columns have new `labels`."""
-    sampling, strata = frame.sampling, frame.strata
-    if strata is not None:
-        present, codes = np.unique(strata.codes, return_inverse=True)
-        strata = Factor(codes, tuple(strata.levels[k] for k in present))
+    sampling, strata = frame.sampling, None if frame.strata is None else frame.strata.compacted()
     passed = {
         name: getattr(sampling, name).codes
         for name in ("cluster", "id")
