@@ -40,6 +40,7 @@ USUAL = {"formula": FORMULA, "data": DATA, "fit": FIT, "x": FIT, "curves": CURVE
 USUAL |= {"tau": 100, "combination": "sex", "hypothesis": "sex = 0", "accepts": sk.Accepts("mine")}
 USUAL |= {"fit_class": sk.CoxFit}
 PARTICULAR = {
+    "add1": {"scope": "~ age", "data": DATA},
     "bootstrap": {"n": 2},
     "clogit": {"formula": "I(status == 2) ~ age + strata(sex)"},
     "crr": {"formula": "Surv(time, factor(id %% 3)) ~ sex", "cause": 1},

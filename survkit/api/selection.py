@@ -16,7 +16,14 @@ from survkit.estimation.term_tests import Neighbours
 from survkit.formula.algebra import Labels
 from survkit.frame import ModelFrame
 from survkit.frame.specification import Specification, specify
-from survkit.frame.terms import addable, covariate_terms, droppable, structure_of, without
+from survkit.frame.terms import (
+    addable,
+    covariate_terms,
+    droppable,
+    scope_formula,
+    structure_of,
+    without,
+)
 from survkit.frame.widening import widened
 from survkit.numerics.progress import progress
 
@@ -246,15 +253,14 @@ def _read_scope(fit: Fit, scope: Any) -> Specification:
     """Read a formula, in which `.` stands for the fit's terms, a list of terms, or another fit."""
     if isinstance(scope, Fit):
         scope = "~ " + scope.frame.schema.specification.written
-    elif pd.api.types.is_list_like(scope) and not isinstance(scope, Mapping):
+    elif isinstance(scope, list | tuple | pd.Index | pd.Series | np.ndarray):
         scope = "~ " + (" + ".join(map(str, scope)) or "1")
     if not isinstance(scope, str):
         raise SurvkitError(
             f'The scope must be a formula such as "~ a + b", not {type(scope).__name__}.'
         )
-    frame = fit.frame
-    formula = frame.updated_formula(scope if "~" in scope else f"~ {scope}")
-    read, own = specify(formula, frame.table.keys, frame.schema.accepts), frame.schema.specification
+    frame, own = fit.frame, fit.frame.schema.specification
+    read = specify(scope_formula(own, scope), frame.table.keys, frame.schema.accepts)
     known = [*structure_of(own), *((label,) for label in own.strata), *_terms(fit)]
     if other := without([*structure_of(read), *((label,) for label in read.strata)], known):
         raise SurvkitError(

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from survkit.errors import silenced
 from survkit.formula.algebra import Labels, expand
 from survkit.formula.parser import parse
 from survkit.formula.syntax import Node
-from survkit.frame.specification import Specification, write_terms
+from survkit.frame.specification import Specification, update_formula, write_terms
 
 
 def covariate_terms(specification: Specification) -> list[Labels]:
@@ -35,6 +36,16 @@ def addable(terms: Sequence[Labels], upper: Sequence[Labels]) -> list[Labels]:
 def structure_of(specification: Specification) -> list[Labels]:
     """Return the other terms: strata, offsets, clusters, frailties and further equations."""
     return without(expand([parse(specification.written)]).terms, covariate_terms(specification))
+
+
+def scope_formula(specification: Specification, scope: str) -> str:
+    """Spell out the `.` of a scope. It holds only what can interact, so that ".^2" is valid."""
+    side = expand([parse(specification.written)])
+    strata = [(label,) for label in specification.strata]
+    terms = without(side.terms, without(structure_of(specification), strata))
+    crossable = replace(specification, written=write_terms(replace(side, terms=tuple(terms))))
+    with silenced("In a formula .^"):
+        return update_formula(crossable, scope if "~" in scope else f"~ {scope}")
 
 
 def formula_with(

@@ -72,7 +72,10 @@ def _joined(frame: ModelFrame, other: Table, names: list[str]) -> pd.DataFrame:
         if name in other and name not in data:
             column = other.column(name)[rows]
             data[name] = pd.Series(column, data.index, column.dtype)
-    return data
+    if all(name in data for name in names):
+        return data
+    # A name may be misspelt. Its error should offer the other columns, which are never read.
+    return data.reindex(columns=list(dict.fromkeys([*data, *other.keys])))
 
 
 def _require_same_rows(frame: ModelFrame, wide: ModelFrame) -> None:

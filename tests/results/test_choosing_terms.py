@@ -127,6 +127,13 @@ def test_strata_outlive_their_interaction():
     assert sk.step(fit, {"lower": "x"}, k=50).formula == Y + "x + strata(half)"
 
 
+def test_a_dot_crosses_only_what_can_interact():
+    fit = sk.coxph(Y + "x + noise + strata(half) + offset(z) + cluster(site)", DATA)
+    added = ["x:noise", "x:strata(half)", "noise:strata(half)"]
+    assert list(sk.add1(fit, "~ .^2").index[1:]) == added
+    assert len(sk.add1(sk.coxph(Y + "x", DATA), "~ .^2")) == 1
+
+
 def test_an_aliased_term_goes_first():
     with pytest.warns(sk.SurvkitWarning, match="aliased"):
         fit = sk.coxph(Y + "x + noise + I(2 * x)", DATA)
@@ -151,6 +158,8 @@ def test_refusals(lung):
             sk.coxph(Y + "sex", lung), "~ age + meal.cal", lung
         ),
         "pass data=": lambda: sk.step(fit, "~ noise"),
+        "Did you mean 'noise'": lambda: sk.step(fit, "~ noize", DATA),
+        "not DataFrame": lambda: sk.step(fit, DATA),
         "differs from the one": lambda: sk.step(fit, "~ z", DATA[::-1].set_axis(DATA.index)),
         "only covariates": lambda: sk.step(fit, "~ x:strata(half)", DATA),
         "which the model lacks": lambda: sk.step(fit, {"lower": "~ z"}, DATA),
