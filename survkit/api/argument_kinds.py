@@ -116,8 +116,13 @@ _BY_NAME = {
         lambda value: callable(value) or isinstance(value, str | list | tuple | Mapping),
     ),
     "transform": Kind("a name or a function", lambda value: callable(value) or _of(str)(value)),
+    "trend": Kind("True or a score for each group", _is_numbers),
     "at_risk": Kind("True, False or a list of times", _is_numbers),
     "ax": Kind("matplotlib Axes", _is_axes),
+    "scope": Kind(
+        'a formula such as "~ a + b", a list of terms, a fit, or a dict of lower and upper',
+        lambda value: isinstance(value, Fit | Mapping) or _is_values(value, _of(str)),
+    ),
     "survsplit.id": _TEXT,
     "cox_zph.fit": Kind("a Cox model from coxph()", _of(Fit), subject=True),
     "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Fit), True),

@@ -124,6 +124,7 @@ def model_frame(
         formula=formula,
         sampling=sampling,
         dropped=selection.dropped,
+        _gaps=selection.gaps,
         arguments={name: v if v is None else copy.deepcopy(v) for name, v in passed.items()}
         | {"weight_type": weight_type, "env": memory.env or None, "robust": robust}
         | ({"na_action": na_action} if na_action == "na.fail" else {})
