@@ -13,6 +13,9 @@ from survkit.formula.syntax import Node
 from survkit.formula.table import Table
 from survkit.formula.values import Basis, Categories, Dates, Value
 
+# Under this key a fit's `env` records what references such as `df$age` stood for.
+BINDINGS = "bound references"
+
 
 def checked_env(env: object) -> Mapping[str, Any]:
     if env is not None and not isinstance(env, Mapping):

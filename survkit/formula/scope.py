@@ -13,6 +13,7 @@ from survkit.formula.arguments import Arguments
 from survkit.formula.columns import conform, read_column
 from survkit.formula.context import Context, Memory
 from survkit.formula.environment import (
+    BINDINGS,
     checked_env,
     is_users_function,
     is_variable,
@@ -127,7 +128,9 @@ class Scope(Context):
         """Give a name the meaning that it had in the fit, whatever else the new data hold."""
         if name not in self.memory.types:
             return read_env_value(self.env[name], name) if name in self.env else CONSTANTS[name]
-        if name not in self.table and (whole := name.rpartition("$")[0]) in self.env:
+        if name not in self.table and (whole := name.rpartition("$")[0]) in self.env.get(
+            BINDINGS, ()
+        ):
             raise node.fault(
                 f"The new data have no {whole}, which the model needs. Pass a dict that holds it,"
                 f" such as {{{whole!r}: ...}}."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from survkit.errors import SurvkitError, check_flag, choose, listing, name_rows, public
-from survkit.formula.environment import checked_env
+from survkit.formula.environment import BINDINGS, checked_env
 from survkit.formula.expression import option_node
 from survkit.formula.scope import Scope
 from survkit.formula.syntax import Call, Node, substituted
@@ -18,7 +18,7 @@ from survkit.formula.values import NO_ROWS, Categories, Factor, Logical, Value, 
 from survkit.frame import data_checks
 from survkit.frame.accepts import Accepts
 from survkit.frame.frame import ModelFrame
-from survkit.frame.gathering import gather, split_data
+from survkit.frame.gathering import gather, meanings_in, split_data
 from survkit.frame.options import Options
 from survkit.frame.response import Response
 from survkit.frame.rows import Schema, total_offset
@@ -150,10 +150,11 @@ def bound_formula(
     }
     variables = ChainMap(wide, checked_env(env)) if wide else checked_env(env)  # type: ignore[arg-type]
     gathered = gather(response, [right, *specs.values()], table, variables)
-    meanings = gathered.meanings
+    bound = {BINDINGS: gathered.bindings} if gathered.bindings else {}
+    meanings = meanings_in(bound)
     specs = {k: substituted(v, meanings) if isinstance(v, Node) else v for k, v in specs.items()}
     scope = Scope(gathered.table, gathered.env, reserved=accepts.reserved)
-    scope.memory.env |= gathered.bindings
+    scope.memory.env |= bound
     return specify(formula, columns, accepts, meanings), scope, specs, tuple(gathered.supplied)
 
 

@@ -12,6 +12,7 @@ from survkit.errors import SurvkitError
 from survkit.formula.algebra import Labels
 from survkit.formula.syntax import quote_name
 from survkit.formula.values import Positions
+from survkit.frame.gathering import meanings_in
 from survkit.frame.new_data import new_rows
 from survkit.frame.response import Response
 from survkit.frame.rows import Rows
@@ -123,7 +124,7 @@ class ModelFrame(Rows):
         schema, old = self.schema, self.schema.specification
         terms = [term for term in terms if not set(old.strata).issuperset(term)]
         formula = formula_with(old, terms, {})
-        new = specify(formula, self.table.keys, schema.accepts)
+        new = specify(formula, self.table.keys, schema.accepts, meanings_in(schema.memory.env))
         fitted = {label: schema.fitted[label] for label in new.variables if label in schema.fitted}
         seen = {label: schema.seen[label] for label in new.variables if label in schema.seen}
         return replace(

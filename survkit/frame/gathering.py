@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from survkit.formula.columns import same_values
-from survkit.formula.environment import unknown_name
-from survkit.formula.syntax import Call, Name, Node, Place, Subscript, column_name
+from survkit.formula.environment import BINDINGS, unknown_name
+from survkit.formula.syntax import Call, Name, Node, Subscript, column_name
 from survkit.formula.table import Table, table_of
 from survkit.frame.references import NO_DATA, Finder, Found, has_columns, references, root_of
 from survkit.frame.surv import Surv
@@ -42,8 +42,12 @@ class Binding:
     synonyms: Mapping[str, str]
 
 
+def bindings_in(env: Mapping[str, Any]) -> dict[str, Binding]:
+    return dict(env.get(BINDINGS, {}))
+
+
 def meanings_in(env: Mapping[str, Any]) -> dict[str, Node]:
-    return {label: each.meaning for label, each in env.items() if isinstance(each, Binding)}
+    return {label: each.meaning for label, each in bindings_in(env).items()}
 
 
 def split_data(data: Any) -> tuple[Any, dict[str, Any]]:
@@ -67,25 +71,17 @@ class Gathering:
     supplied: list[str] = field(default_factory=list)  # the columns that the data did not have
 
     @property
-    def meanings(self) -> dict[str, Node]:
-        constants = {label: Name(Place(label, 0), label) for label in self.constants}
-        return constants | meanings_in(self.bindings)
-
-    @property
     def env(self) -> Mapping[str, Any]:
         return ChainMap(self.constants, self.finder.env)  # type: ignore[arg-type]
 
     def bind(self, node: Node) -> None:
         """Bind every reference within an expression."""
         name, label = column_name(node), node.label
-        if label in self.bindings or label in self.constants or name in self.table:
+        if label in self.bindings or name in self.table:
             return
-        kept = self.finder.env.get(label)
-        if isinstance(kept, Binding):
+        if kept := self.finder.env.get(BINDINGS, {}).get(label):
             self.bindings[label] = kept
             self.bind(replace(kept.meaning, written=""))
-        elif kept is not None and name is None:  # a constant that an earlier fit kept
-            self.constants[label] = kept
         elif not (self.is_candidate(node) and self.bind_found(node)):
             # A contrast matrix has a row for each level, even if there are as many rows of data.
             contrasted = isinstance(node, Call) and node.function == "C"
@@ -106,7 +102,8 @@ class Gathering:
         elif root_of(node) is None or self.picks_from_a_column(node):
             return False
         elif (name := column_name(node)) is None or name in self.finder.data:
-            self.constants[node.label] = found.as_constant()
+            self.constants[key := f"the value of {node.label}"] = found.as_constant()
+            self.bindings[node.label] = Binding(Name(node.place, key), node.columns, False, {})
         return True
 
     def has_every_row(self, node: Node) -> bool:
@@ -206,12 +203,12 @@ def _is_generated(node: Node, has_data: bool) -> bool:
 
 def _variables(node: Node, finder: Finder) -> Iterable[Found]:
     """Yield what the outermost references and generated vectors of an expression point to."""
-    if isinstance(kept := finder.env.get(node.label), Binding):
+    if kept := finder.env.get(BINDINGS, {}).get(node.label):
         yield from _variables(replace(kept.meaning, written=""), finder)
     elif root_of(node) is None and not _is_generated(node, finder.data is not NO_DATA):
         for child in node.children:
             yield from _variables(child, finder)
-    elif (kept is None or column_name(node)) and (found := finder.find(node)) is not None:
+    elif (found := finder.find(node)) is not None:
         yield found
 
 

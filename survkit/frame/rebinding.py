@@ -8,16 +8,16 @@ import pandas as pd
 from survkit.errors import SurvkitError, listing
 from survkit.formula.columns import same_values
 from survkit.formula.context import Memory
+from survkit.formula.environment import BINDINGS
 from survkit.formula.syntax import Call, Name, Place
 from survkit.formula.table import Table
-from survkit.frame.gathering import Binding, split_data
+from survkit.frame.gathering import Binding, bindings_in, split_data
 from survkit.frame.references import NO_DATA, Finder
 
 
 def table_of_new_data(newdata: Any, memory: Memory) -> Table:
     """Return new data with the fit's columns, which may be in a matrix or under another name."""
-    bindings = {label: each for label, each in memory.env.items() if isinstance(each, Binding)}
-    if not bindings:
+    if not (bindings := bindings_in(memory.env)):
         return Table(newdata)
     plain, wide = split_data(newdata)
     if wide and not plain:
@@ -80,12 +80,13 @@ def for_refit(
     def own(binding: Binding) -> list[str]:
         return [name for name in binding.meaning.columns if name in supplied]
 
-    bindings = {label: each for label, each in kept.items() if isinstance(each, Binding)}
-    stale = {label for label, each in bindings.items() if is_stale(each)}
-    bound = {name for each in bindings.values() for name in own(each)}
-    needed = {name for label in bindings.keys() - stale for name in own(bindings[label])}
+    live = {label: each for label, each in bindings_in(kept).items() if not is_stale(each)}
+    bound = {name for each in bindings_in(kept).values() for name in own(each)}
+    needed = {name for each in live.values() for name in own(each)}
     needed |= {name for name in supplied if name not in bound and name not in env}
-    merged = {label: each for label, each in kept.items() if label not in stale} | dict(env)
+    merged = {**kept, **env, BINDINGS: live}
+    if not live:
+        del merged[BINDINGS]
     if data is None:
         return fitted.drop(columns=list(supplied)), merged | {name: fitted[name] for name in needed}
     if lacking := [name for name in supplied if name in needed and name not in table]:

@@ -58,7 +58,10 @@ def split_formula(formula: object) -> tuple[Node | None, Node]:
 
 
 def specify(
-    formula: str, columns: Iterable[str], accepts: Accepts, meanings: Mapping[str, Node]
+    formula: str,
+    columns: Iterable[str],
+    accepts: Accepts,
+    meanings: Mapping[str, Node] | None = None,
 ) -> Specification:
     """Work out a formula's terms, or recall them. `meanings` replace references such as `df$x`."""
     if meanings:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.errors import SurvkitError, listing, name_rows, silenced
+from survkit.formula.syntax import String, column_name
 from survkit.formula.table import Table
 from survkit.frame.building import model_frame
 from survkit.frame.frame import ModelFrame
@@ -24,7 +25,10 @@ def widened(
     if not further:
         return frame
     formula = formula_with(schema.specification, own + further, upper.variables)
-    names = dict.fromkeys(name for node in upper.variables.values() for name in node.columns)
+    parts = [part for node in upper.variables.values() for part in node.walk()]
+    # A string may name a column, as in df$age.
+    names = dict.fromkeys(p.text if isinstance(p, String) else column_name(p) or "" for p in parts)
+    names.pop("", None)
     table = frame.data if data is None else _joined(frame, Table(data), list(names))
     kept = frame.with_terms(own).arguments
     arguments: dict[str, Any] = kept | {"env": {**(env or {}), **(kept["env"] or {})}}
@@ -42,6 +46,7 @@ def widened(
         frame,
         formula=formula,
         table=wide.table,
+        supplied=frame.supplied + wide.supplied,
         schema=replace(
             schema,
             specification=wide.schema.specification,
@@ -50,7 +55,7 @@ def widened(
             seen={**wide.schema.seen, **schema.seen},
         ),
         variables={**wide.variables, **frame.variables},
-        arguments=kept | {"env": (wide.arguments["env"] or {}) | (kept["env"] or {}) or None},
+        arguments=kept | {"env": (kept["env"] or {}) | (wide.arguments["env"] or {}) or None},
     )
 
 

@@ -310,7 +310,11 @@ class Curves(Displayed, Plotted):
 
     def _facts(self) -> dict[str, str]:
         given = {} if self.start_time is None else {"Given": f"survival to time {self.start:g}"}
-        scale = {"Confidence interval": f"{self.conf_type} scale"} if self.conf_type else {}
+        scale = (
+            {"Confidence interval": f"{self.conf_type} scale"}
+            if self.conf_type not in (None, "none")
+            else {}
+        )
         return frame_facts(self.frame) | given | scale
 
     def _report(self) -> Report:

@@ -186,3 +186,20 @@ def test_a_contrast_matrix_can_be_written_out(veteran):
         for each in ("M", written)
     ]
     assert_same(fits[0].coef, fits[1].coef)
+
+
+@pytest.mark.parametrize("prefix", ["lung$", ""])
+def test_terms_from_env_can_be_dropped_and_added(prefix, lung, env):
+    terms = [prefix + name for name in ("age", "sex", "inst")]
+    known = lung.dropna(subset="inst")
+    env |= {"lung": known, "Y": env["Y"][lung.inst.notna()], "other": lung}
+    limit = f"I({terms[0]} > mean(other$age))"
+    fit = sk.coxph(f"Y ~ {terms[0]} + {limit}", known, env=env)
+    plain = sk.coxph(f"Surv(time, status) ~ age + I(age > {lung.age.mean()})", known)
+    assert_same(sk.drop1(fit).aic, sk.drop1(plain).aic)
+    expected = sk.step(plain, "~ . + sex + inst", known)
+    for source in [{"data": known}, {"env": env | dict(known)}]:
+        chosen = sk.step(fit, f"~ . + {terms[1]} + {terms[2]}", **source)
+        assert_same(chosen.steps.aic, expected.steps.aic)
+        assert_same(sk.predict(chosen, lung[:5]), sk.predict(expected, lung[:5]))
+        assert_same(sk.update(chosen, ties="efron").coef, expected.coef)
