@@ -48,6 +48,14 @@ FITTERS = FAMILIES | {
     "survreg-strata": Case(sk.survreg, LATE + " + strata(half)"),
     "spline": Case(sk.intervalreg, LATE, {"dist": sk.RoystonParmar(2)}),
     "piecewise": Case(sk.intervalreg, LATE, {"dist": sk.Piecewise([8, 16])}, ("time unit",)),
+    "survreg-pspline": Case(
+        sk.survreg, LATE + " + pspline(z, df=3) + strata(half)", lacks=("scores", "jackknife")
+    ),
+    "intervalreg-ridge": Case(
+        sk.intervalreg,
+        INTERVAL + " + ridge(z, theta=3, scale=FALSE)",
+        lacks=("scores", "jackknife"),
+    ),
     "cox-efron": Case(sk.coxph, LATE + " + strata(half)", lacks=("frequencies", "jackknife")),
     "cox-breslow": Case(sk.coxph, LATE + " + strata(half) + offset(z)", BRESLOW),
     "cox-exact": Case(sk.coxph, LATE, {"ties": "exact"}, ("sampling", "zph")),

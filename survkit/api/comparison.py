@@ -75,7 +75,7 @@ def _of_terms(fit: Fit) -> tuple[pd.DataFrame, Hypotheses]:
         steps = [fit.refit(fit.frame.first_terms(k)) for k in range(1, len(terms))]
     steps = [*steps, fit][: len(terms)]
     labels = pd.Index(["NULL", *(term.label for term in terms)], name="term")
-    table = _deviance_table([fit._null_model, *((s.loglik, s.df) for s in steps)], labels, fit)
+    table = _deviance_table([fit._null_model, *((s.loglik, s._lr_df) for s in steps)], labels, fit)
     # With no intercept, the first term need not contain the null model.
     table.loc[table["chisq"] < -1e-6, ["chisq", "df", "p_value"]] = np.nan
 
@@ -88,8 +88,8 @@ def _of_terms(fit: Fit) -> tuple[pd.DataFrame, Hypotheses]:
 
 
 def _of_models(fits: Sequence[Fit]) -> tuple[pd.DataFrame, Hypotheses]:
-    table = _deviance_table([(each.loglik, each.df) for each in fits], _labels(fits), fits[0])
-    pairs = [sorted(pair, key=lambda each: each.df) for pair in pairwise(fits)]
+    table = _deviance_table([(each.loglik, each._lr_df) for each in fits], _labels(fits), fits[0])
+    pairs = [sorted(pair, key=lambda each: each._lr_df) for pair in pairwise(fits)]
     for row, (smaller, larger) in enumerate(pairs, start=1):
         if not larger._contains(smaller):
             table.loc[table.index[row], "p_value"] = np.nan

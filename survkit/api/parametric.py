@@ -6,12 +6,18 @@ from typing import Any, cast
 import numpy as np
 
 from survkit.errors import public
+from survkit.estimation.penalties import penalties_of
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Accepts, ModelFrame, model_frame
 from survkit.models.parametric.equations import Equation, r_equations, stata_equations
 from survkit.models.parametric.families import Family, r_family, stata_family
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
 from survkit.models.parametric.objective import solve
+from survkit.models.parametric.penalised import (
+    PenalisedParametricFit,
+    PenalisedSurvregFit,
+    solve_penalised,
+)
 
 _RESPONSES = ("right", "counting", "left", "interval")
 
@@ -41,8 +47,8 @@ def intervalreg(
     ----------
     formula : str
         `Surv(...) ~ terms`. `ancillary(terms)` and `ancillary2(terms)` model the first and second
-        ancillary parameter, and `strata(g)` adds the factor `g` to every equation. `offset()` and
-        `cluster()` are as in R.
+        ancillary parameter, and `strata(g)` adds the factor `g` to every equation. `offset()`,
+        `cluster()`, `pspline()` and `ridge()` are as in R.
     data : DataFrame, dict, or polars or Arrow table
     dist : str or Family, default "weibull"
         "exponential", "weibull", "gompertz", "lognormal", "loglogistic" or "ggamma"; or an object,
@@ -83,7 +89,7 @@ def intervalreg(
     accepts = Accepts(
         fitter="intervalreg",
         responses=_RESPONSES,
-        specials=("strata", "cluster", "offset", *modelled),
+        specials=("strata", "cluster", "offset", "pspline", "ridge", *modelled),
         strata="equations",
         positive_times=family.positive,
         signed_times=not family.positive,
@@ -104,15 +110,18 @@ def _fit_intervalreg(frame: ModelFrame, recipe: Recipe) -> ParametricFit:
     family = family.adapted(
         frame.response.left, frame.response.right, np.ones(frame.n) if counts is None else counts
     )
-    return ParametricFit(**_fields(frame, recipe, family, stata_equations(frame, family)))
+    kind = PenalisedParametricFit if penalties_of(frame) else ParametricFit
+    return kind(**_fields(frame, recipe, family, stata_equations(frame, family)))
 
 
 def _fields(
     frame: ModelFrame, recipe: Recipe, family: Family, equations: tuple[Equation, ...]
 ) -> dict[str, Any]:
-    found = solve(
-        frame, family, equations, recipe.options.get("init"), recipe.options.get("iter_max")
-    )
+    if penalties_of(frame):
+        found = solve_penalised(frame, family, equations, recipe)
+    else:
+        init, iter_max = recipe.options.get("init"), recipe.options.get("iter_max")
+        found = solve(frame, family, equations, init, iter_max)
     return {**recipe.fields(frame), **found, "family": family, "equations": equations}
 
 
@@ -139,7 +148,8 @@ def survreg(
     Parameters
     ----------
     formula : str
-        `Surv(...) ~ terms`. `strata(g)` gives each level of `g` its own scale.
+        `Surv(...) ~ terms`. `strata(g)` gives each level of `g` its own scale. `offset()`,
+        `cluster()`, `pspline()` and `ridge()` are as in R.
     data : DataFrame, dict, or polars or Arrow table
     dist : str, default "weibull"
         "weibull", "exponential", "rayleigh", "lognormal" or "loglogistic", which are linear in
@@ -165,7 +175,7 @@ def survreg(
     accepts = Accepts(
         fitter="survreg",
         responses=_RESPONSES,
-        specials=("cluster", "offset", *["strata"] * len(family.ancillary)),
+        specials=("cluster", "offset", "pspline", "ridge", *["strata"] * len(family.ancillary)),
         positive_times=family.positive,
         signed_times=not family.positive,
         hints={
@@ -181,4 +191,5 @@ def survreg(
 
 def _fit_survreg(frame: ModelFrame, recipe: Recipe) -> SurvregFit:
     family = r_family(*(recipe.options[name] for name in ("dist", "scale", "parms")))
-    return SurvregFit(**_fields(frame, recipe, family, r_equations(frame, family)))
+    kind = PenalisedSurvregFit if penalties_of(frame) else SurvregFit
+    return kind(**_fields(frame, recipe, family, r_equations(frame, family)))

@@ -214,10 +214,15 @@ class Estimates:
         null = self.refit(self.frame.first_terms(0)) if self.design.terms else self
         return null.loglik, null.df
 
+    @property
+    def _lr_df(self) -> float:
+        """The number of parameters as a likelihood ratio test counts them."""
+        return self.df
+
     def _likelihood_ratio(self, loglik: float, df: float) -> Test:
         """Test this model against a smaller one."""
         statistic = 2 * (self.loglik - loglik) / self.frame.sampling.scale
-        return Test(statistic, self.df - df, "Likelihood ratio test")
+        return Test(statistic, self._lr_df - df, "Likelihood ratio test")
 
     def _wald_test(self, chosen: Bools, df: float | None = None) -> Test:
         """Test that some coefficients are 0."""

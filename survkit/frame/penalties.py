@@ -14,20 +14,41 @@ from survkit.frame.specials import Special
 
 # R's eps and sparse trade accuracy for speed. They are accepted, and change nothing.
 _SIGNATURES = {
-    "pspline": "x df theta nterm degree eps method Boundary.knots",
+    "pspline": "x df theta nterm degree eps method Boundary.knots * caic",
     "ridge": "... theta df eps scale",
-    "frailty": "x distribution * theta df eps method sparse",
+    "frailty": "x distribution * theta df eps method sparse caic",
 }
 _METHODS = {"gamma": "em", "gaussian": "reml"}
+_AIC_PIECES = 15
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a term's theta is to achieve, if anything: these `df`, or the least "aic" or "caic"."""
+
+    df: float | None = None
+    criterion: str | None = None
+
+    def cost(self, df: float, events: float) -> float:
+        """Return what the criterion charges for `df`, in units of log likelihood."""
+        if self.criterion == "aic":
+            return df
+        # Hurvich, Simonoff and Tsai's correction for small samples.
+        return (df + 1) / (1 - (df + 2) / events) - 1 if events > df + 2 else np.inf
 
 
 @dataclass(frozen=True, eq=False)
 class Penalty:
-    """Half of `strength` times |root b|^2. A strength of None is to be chosen to give `df`."""
+    """Half of `strength` times |root b|^2. A strength of None is to be chosen for `target`."""
 
     root: Floats
     strength: float | None
-    df: float
+    target: Target
+
+    def rivalling(self, information: Floats) -> float:
+        """Return the strength that weighs as much as this information about each coefficient."""
+        own = np.square(self.root).sum()
+        return float(information.sum() / own) if own else 0.0
 
     def theta(self, strength: float) -> float:
         """Express a strength as the term's own argument `theta`."""
@@ -52,6 +73,12 @@ class Frailty:
     distribution: str
     theta: float | None
     groups: str
+    target: Target
+
+    @property
+    def estimated(self) -> bool:
+        """Whether theta is to maximise a likelihood."""
+        return self.theta is None and self.target == Target()
 
 
 def _pspline(node: Call, scope: Scope) -> Value:
@@ -65,24 +92,25 @@ def _pspline(node: Call, scope: Scope) -> Value:
         nearest = np.clip(x, low, high)
         columns, beyond = splines(nearest), x != nearest
         columns[beyond] += (x - nearest)[beyond, None] * splines(nearest[beyond], nu=1)
-        return np.asarray(columns[:, 1:])  # they sum to 1, which the baseline hazard absorbs
+        return np.asarray(columns[:, 1:])  # they sum to 1, which the intercept or baseline absorbs
 
     return where_known(x, evaluate, low)
 
 
 def _spline_penalty(arguments: Arguments, known: Floats) -> SplinePenalty:
     df, strength = arguments.number("df") if "df" in arguments else 4.0, None
-    _check_method(arguments, "df")
-    if not 1 < df <= MAX_KNOTS / 2.5:
+    target = _target(arguments, df, "df")
+    if not target.criterion and not 1 < df <= MAX_KNOTS / 2.5:
         raise arguments.fault(
             f"df must be above 1, which is a straight line, and at most {MAX_KNOTS / 2.5:g}."
-            " To choose it by AIC, fit several and use compare()."
+            " Write df=0 to choose it by AIC."
         )
     if "theta" in arguments:
         if not 0 < (theta := arguments.number("theta")) < 1:
             raise arguments.fault("theta must lie strictly between 0 and 1.")
         strength = theta / (1 - theta)
-    pieces = round(arguments.number("nterm") if "nterm" in arguments else 2.5 * df)
+    usual = _AIC_PIECES if target.criterion else 2.5 * df
+    pieces = round(arguments.number("nterm") if "nterm" in arguments else usual)
     if not 3 <= pieces <= MAX_KNOTS:
         raise arguments.fault(f"nterm, by default 2.5 df, must be from 3 to {MAX_KNOTS}.")
     degree, ends = arguments.whole("degree", 1, 10, 3), np.array([known.min(), known.max()])
@@ -92,7 +120,7 @@ def _spline_penalty(arguments: Arguments, known: Floats) -> SplinePenalty:
         raise arguments.fault("two different boundary knots are needed, so the values must vary.")
     knots = ends[0] + np.ptp(ends) / pieces * np.arange(-degree, pieces + degree + 1)
     root = np.diff(np.eye(pieces + degree), 2, axis=0)[:, 1:]
-    return SplinePenalty(root, strength, df, knots, degree)
+    return SplinePenalty(root, strength, target, knots, degree)
 
 
 def _ridge(node: Call, scope: Scope) -> Value:
@@ -117,7 +145,8 @@ def _ridge_penalty(arguments: Arguments, x: Floats) -> Penalty:
         known = [column[np.isfinite(column)] for column in x.T]
         # Measured from one of its values, a constant has a spread of exactly 0.
         scales = np.array([(each - each[0]).std(ddof=1) if len(each) > 1 else 0 for each in known])
-    return Penalty(np.diag(scales), 0.0 if df == count else _theta(arguments), df)
+    strength = 0.0 if df == count else _theta(arguments)
+    return Penalty(np.diag(scales), strength, Target(df if strength is None else None))
 
 
 def _frailty(node: Call, scope: Scope) -> Value:
@@ -134,10 +163,13 @@ def _frailty_settings(arguments: Arguments) -> Frailty:
         raise arguments.fault(f"the distribution must be 'gamma' or 'gaussian', not {written!r}.")
     if suffix and suffix != found[0]:
         raise arguments.fault("two distributions are named. Write frailty(g, dist=).")
-    if "df" in arguments:
-        raise arguments.fault("df is not supported. Fix theta, or let it be estimated.")
-    _check_method(arguments, _METHODS[found[0]])
-    return Frailty(found[0], _theta(arguments), arguments.node("x").label)
+    if "theta" in arguments and "df" in arguments:
+        raise arguments.fault("give theta or df, not both.")
+    df = arguments.number("df") if "df" in arguments else None
+    if df is not None and df < 0:
+        raise arguments.fault("df must not be negative.")
+    target = _target(arguments, df, "df" if df else _METHODS[found[0]])
+    return Frailty(found[0], _theta(arguments), arguments.node("x").label, target)
 
 
 def _theta(arguments: Arguments) -> float | None:
@@ -147,10 +179,20 @@ def _theta(arguments: Arguments) -> float | None:
     return theta
 
 
-def _check_method(arguments: Arguments, usual: str) -> None:
-    used = "fixed" if "theta" in arguments else usual
-    if (method := arguments.text("method", used)) != used:
-        raise arguments.fault(f"method={method!r} is not supported; here it can only be {used!r}.")
+def _target(arguments: Arguments, df: float | None, usual: str) -> Target:
+    """Read `method` and `caic`. As in R, df=0 asks for AIC."""
+    allowed = ["fixed"] if "theta" in arguments else ["aic"] if df == 0 else [usual, "aic"]
+    if (method := arguments.text("method", allowed[0])) not in allowed:
+        raise arguments.fault(
+            f"method={method!r} is not supported; with these arguments it can only be"
+            f" {' or '.join(map(repr, allowed))}."
+        )
+    corrected = arguments.flag("caic")
+    if method == "aic":
+        return Target(criterion="caic" if corrected else "aic")
+    if corrected:
+        raise arguments.fault("caic applies only if AIC chooses the df. Write df=0 for that.")
+    return Target(df if method == "df" else None)
 
 
 def _pspline_names(node: Call, count: int) -> list[str]:

@@ -42,10 +42,11 @@ class Whitening:
         return np.linalg.solve(self.basis[self.kept], coefficients[self.kept])
 
 
-def whiten(blocks: list[Floats], intercept: bool) -> Whitening:
+def whiten(blocks: list[Floats], intercept: bool, pinned: Floats | None = None) -> Whitening:
     """Replace each block, a (columns, rows) array, by its working columns.
 
-    With `intercept` the first column is all ones, and the others are centred.
+    With `intercept` the first column is all ones, and the others are centred. The rows of `pinned`
+    are contrasts that a penalty pins down, which therefore are not aliased.
     """
     count = sum(block.shape[1] for block in blocks)
     centre = np.zeros(len(blocks[0]))
@@ -60,6 +61,8 @@ def whiten(blocks: list[Floats], intercept: bool) -> Whitening:
         blocks[number] = rotation.T @ blocks[number]
 
     gram = np.sum(map_blocks(centred_gram, blocks, count), axis=0) / count
+    if pinned is not None:
+        gram += pinned.T @ pinned
     # A constant column keeps a spread of rounding error once its mean is taken out.
     rotation, kept = orthonormal_basis(gram, 1e-13 * abs(centre))
     map_blocks(rotate, range(len(blocks)), count)
@@ -121,7 +124,9 @@ def centring_weights(x: Floats) -> Floats:
     return np.where(wild.any(axis=1), 2.0**-400, 1.0) if wild.any() else np.ones(len(x))
 
 
-def whiten_past_wild(x: Floats, intercept: bool, kept: Bools) -> tuple[Whitening, Floats]:
+def whiten_past_wild(
+    x: Floats, intercept: bool, kept: Bools, pinned: Floats | None = None
+) -> tuple[Whitening, Floats]:
     """Whiten a (rows, columns) array with medians in place of its wild values, and return both.
 
     `kept` marks the columns that are not aliased when the wild values are left in.
@@ -133,7 +138,8 @@ def whiten_past_wild(x: Floats, intercept: bool, kept: Bools) -> tuple[Whitening
     # A working column mixes in the earlier ones, so those with wild values go last.
     columns = np.asarray(wild.any(axis=0))
     order = np.argsort(columns, kind="stable")
-    found, back = whiten([tame.T[order]], intercept), np.argsort(order)
+    found = whiten([tame.T[order]], intercept, None if pinned is None else pinned[:, order])
+    back = np.argsort(order)
     basis, last = found.basis[back], columns[order][found.kept]
     # A row that is wild in several columns, as in an interaction, gets an axis of its own.
     axes = np.linalg.qr((x[wild.any(axis=1)] @ basis[:, last]).T, "complete")[0]

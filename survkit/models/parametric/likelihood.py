@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from survkit.arrays import Floats
+from survkit.estimation.penalties import penalise
 from survkit.frame import ModelFrame
 from survkit.frame.rows import response_of
 from survkit.models.parametric.contributions import Spells, split_spells
@@ -48,11 +49,14 @@ class Likelihood:
     ----------
     constant : sequence of bool
         Which equations are a lone intercept. Those parameters stay scalars through a pass.
+    penalty : ndarray or None
+        R, such that half of |R theta|^2 over the main coefficients is subtracted.
     """
 
     family: Family
     blocks: Sequence[Block]
     constant: Sequence[bool]
+    penalty: Floats | None = None
 
     @cached_property
     def parts(self) -> list[slice]:
@@ -85,7 +89,8 @@ class Likelihood:
         work = narrow_rows(self.n, len(theta))
         results = map_blocks(partial(self._of_block, theta), self.blocks, work)
         loglik, score, hessian = (sum(parts[1:], parts[0]) for parts in zip(*results, strict=True))
-        return Point(theta, loglik, score, -(np.triu(hessian) + np.triu(hessian, 1).T))
+        point = Point(theta, loglik, score, -(np.triu(hessian) + np.triu(hessian, 1).T))
+        return point if self.penalty is None else penalise(point, self.penalty)
 
     def _of_block(self, theta: Floats, block: Block) -> tuple[float, Floats, Floats]:
         parts, score, hessian = self.parts, np.zeros(len(theta)), np.zeros((len(theta),) * 2)
@@ -127,7 +132,9 @@ class Likelihood:
             for alike in by_form.values()
             for first in range(0, len(alike), step)
         ]
-        return replace(self, blocks=map_blocks(partial(_thin_and_join, step=step), runs, self.n))
+        blocks = map_blocks(partial(_thin_and_join, step=step), runs, self.n)
+        penalty = None if self.penalty is None else self.penalty / np.sqrt(step)
+        return replace(self, blocks=blocks, penalty=penalty)
 
     def with_constant(self, which: Sequence[int]) -> Self:
         """Return the likelihood in which these equations are a lone intercept."""
@@ -157,9 +164,12 @@ def _thin_and_join(blocks: Sequence[Block], step: int) -> Block:
 
 
 def build_likelihood(
-    frame: ModelFrame, family: Family, equations: Sequence[Equation]
+    frame: ModelFrame, family: Family, equations: Sequence[Equation], pinned: Floats | None = None
 ) -> tuple[Likelihood, list[Whitening]]:
-    """Return the likelihood, and each equation's way back to the original coefficients."""
+    """Return the likelihood, and each equation's way back to the original coefficients.
+
+    `pinned` holds any contrasts of the main coefficients that a penalty is to pin down.
+    """
     groups = list(split_spells(response_of(frame), family.positive))
     positions = [rows for rows, _ in groups]
     columns = [
@@ -167,8 +177,8 @@ def build_likelihood(
         for equation in equations
     ]
     whitenings = [
-        whiten(parts, equation.intercept)
-        for parts, equation in zip(columns, equations, strict=True)
+        whiten(parts, equation.intercept, None if k else pinned)
+        for k, (parts, equation) in enumerate(zip(columns, equations, strict=True))
     ]
     blocks = [
         Block(

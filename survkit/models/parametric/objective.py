@@ -37,10 +37,11 @@ class ParametricObjective(Objective):
     """
 
     iter_max, local_peak = 200, False
+    pinned: Floats | None = None  # contrasts of the main coefficients that a penalty pins down
 
     def __init__(self, frame: ModelFrame, family: Family, equations: Sequence[Equation]) -> None:
         self.names = tuple(name for equation in equations for name in equation.names)
-        self.likelihood, whitenings = build_likelihood(frame, family, equations)
+        self.likelihood, whitenings = build_likelihood(frame, family, equations, self.pinned)
         self.family, self.size = family, self.likelihood.size
         self.frame, self.equations, self.whitening = frame, equations, _joined(whitenings)
         # The same with any wild values replaced, which sets the scale of a linear predictor.
@@ -59,15 +60,19 @@ class ParametricObjective(Objective):
         return basis @ self._guess(), int(np.append(ancillary, True).argmax())
 
     def maximise(self, start: Point | None, iter_max: int) -> Optimum:
+        optimum = self._search(start, iter_max)
+        # A peak that passes through a wild value is well curved, and need not be the highest.
+        again = start is None and iter_max and heavy_tailed(self.family)
+        return self.past_wild_values(optimum, iter_max) if again else optimum
+
+    def _search(self, start: Point | None, iter_max: int) -> Optimum:
         if iter_max:
             _require_some_survival(self.likelihood)
         if start is not None:
             self.chart = concave_chart(self.likelihood)
             return super().maximise(start, iter_max)
         optimum, self.local_peak = find_maximum(self.likelihood, self.times, iter_max)
-        # A peak that passes through a wild value is well curved, and need not be the highest.
-        again = iter_max and heavy_tailed(self.family)
-        return self.past_wild_values(optimum, iter_max) if again else optimum
+        return optimum
 
     def past_wild_values(self, optimum: Optimum, iter_max: int) -> Optimum:
         """Whiten by the other values, and climb from the fit without those rows and from this."""
@@ -78,13 +83,15 @@ class ParametricObjective(Objective):
             return optimum
         kept = np.split(self.whitening.kept, np.cumsum([x.shape[1] for x in designs])[:-1])
         intercepts = [each.intercept for each in self.equations]
-        whitenings, tamed = zip(*map(whiten_past_wild, designs, intercepts, kept), strict=True)
+        pinned = [self.pinned, *[None] * len(designs[1:])]
+        whitenings, tamed = zip(
+            *map(whiten_past_wild, designs, intercepts, kept, pinned), strict=True
+        )
         whitening, cuts = _joined(whitenings), np.cumsum([len(each) for each in rows])[:-1]
         if whitening.kept.sum() < self.whitening.kept.sum():
             return optimum
-        true, tame = (
-            _with_columns(self.likelihood, whitenings, each, cuts) for each in (designs, tamed)
-        )
+        likelihood = self._in_basis(whitening)
+        true, tame = (_with_columns(likelihood, whitenings, x, cuts) for x in (designs, tamed))
         weights = map(Block.weighted, tame.blocks, np.split(1.0 * ~wild, cuts))
         blocks = [replace(b, weights=w) for b, w in zip(tame.blocks, weights, strict=True)]
         rest = find_maximum(replace(tame, blocks=blocks), self.times, iter_max)[0].point.theta
@@ -106,6 +113,10 @@ class ParametricObjective(Objective):
         if (flat.size or not optimum.converged) and not self.family.limits_are_models:
             travel = (optimum.point.theta - self._guess()) / self.units(optimum)
             _require_maximum(self.tame, optimum.converged, flat, travel)
+
+    def _in_basis(self, whitening: Whitening) -> Likelihood:
+        """Return the likelihood with any penalty restated for other working coefficients."""
+        return self.likelihood
 
     def _guess(self) -> Floats:
         return self.tame.nearest(self.family.starts(self.times)[0])

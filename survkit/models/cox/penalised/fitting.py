@@ -7,38 +7,36 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError
+from survkit.estimation.penalties import penalties_of, with_relative_weights
 from survkit.estimation.recipe import Recipe
+from survkit.estimation.smoothing import Tuning, require_df
 from survkit.frame import ModelFrame
 from survkit.frame.penalties import Frailty
 from survkit.models.cox.model import CoxModel
-from survkit.models.cox.penalised import smoothing, variance
+from survkit.models.cox.penalised import variance
 from survkit.models.cox.penalised.fitted import PenalisedFit
 from survkit.models.cox.penalised.frailty import FrailtyFit
 from survkit.models.cox.penalised.groups import ConditionalModel, frailty_of
 from survkit.models.cox.penalised.likelihood import PenalisedLikelihood, point_of
-from survkit.models.cox.penalised.objective import PenalisedObjective, Tuning, penalised_terms
-from survkit.models.cox.penalised.smoothing import PenalisedTerm
+from survkit.models.cox.penalised.objective import PenalisedObjective
 
 
 def is_penalised(frame: ModelFrame) -> bool:
     """Tell whether a frame has a pspline(), ridge() or frailty() term."""
-    return bool(penalised_terms(frame) or frailty_of(frame))
+    return bool(penalties_of(frame) or frailty_of(frame))
 
 
 def fit_penalised(model: CoxModel, recipe: Recipe) -> PenalisedFit:
     """Fit the model. The penalties see any sampling weights scaled to a mean of 1."""
     frame, frailty, sampling = model.frame, frailty_of(model.frame), model.frame.sampling
     _check(model, frailty)
-    scaled, scale = model, sampling.scale
-    if scale != 1:
-        relative = replace(sampling, weights=sampling.row_weights / scale)
-        scaled = replace(model, frame=replace(frame, sampling=relative))
+    scaled, scale = replace(model, frame=with_relative_weights(frame)), sampling.scale
     objective = PenalisedObjective(scaled, frailty, sampling.unit_codes if frailty else None)
     solution, shift = recipe.estimate(objective), objective.size * np.log(scale)
     fields: dict[str, Any] = {
         **recipe.fields(frame),
         **replace(solution, root=solution.root / np.sqrt(scale)).fields(),
-        **_term_fields(frame, objective.penalised, objective.terms, objective.tuning),
+        **_term_fields(frame, objective.penalised, objective.tuning),
         "model": model,
         "loglik": float(scale * (solution.optimum.point.loglik - shift)),
         "_loglik_at_zero": float(scale * (objective.null.loglik - shift)),
@@ -75,37 +73,27 @@ def _check(model: CoxModel, frailty: Frailty | None) -> None:
 
 
 def _term_fields(
-    frame: ModelFrame, penalised: PenalisedLikelihood, terms: list[PenalisedTerm], tuning: Tuning
+    frame: ModelFrame, penalised: PenalisedLikelihood, tuning: Tuning
 ) -> dict[str, Any]:
-    point, strengths = point_of(tuning.optimum), tuning.strengths
-    penalty = smoothing.whole_penalty(penalised, strengths, point)
-    root = penalised.root(strengths)
-    df, test_df = (
-        {
-            term.label: smoothing.term_df(penalised.basis[term.columns], point.profiled, added)
-            for term in frame.designs["main"].terms
-        }
-        for added in (penalty, root.T @ root)
-    )
-    thetas = {}
-    for each, strength in zip(terms, strengths, strict=True):
-        if tuning.optimum.converged:
-            smoothing.require_df(each, df[each.term.label])
-        thetas[each.term.label] = each.penalty.theta(float(strength))
+    fields = tuning.fields({term.label: term.columns for term in frame.designs["main"].terms})
+    point = point_of(tuning.optimum)
     for label in frame.schema.specification.with_role("groups"):
-        df[label], thetas[label] = smoothing.frailty_df(penalised, strengths, point), tuning.theta
-    return {"_df_by_term": df, "_test_df": test_df, "_theta_by_term": thetas}
+        fields["_df_by_term"][label] = df = penalised.frailty_df(tuning.strengths, point)
+        fields["_theta_by_term"][label] = point.variance
+        if tuning.optimum.converged:
+            require_df(label, frame.schema.memory.learned[label].target, df)
+    return fields
 
 
 def _frailty_fields(
     model: CoxModel, penalised: PenalisedLikelihood, tuning: Tuning
 ) -> dict[str, Any]:
-    point, theta, strengths = point_of(tuning.optimum), tuning.theta, tuning.strengths
-    frailty = frailty_of(model.frame)
+    point, strengths = point_of(tuning.optimum), tuning.strengths
+    frailty, theta = frailty_of(model.frame), point.variance
     assert frailty
     w: Floats = point.w if theta else np.zeros(len(penalised.deaths))
     prior, error = variance.prior_of(frailty.distribution, theta), np.nan
-    if theta and frailty.theta is None and frailty.distribution == "gamma":
+    if theta and frailty.estimated and frailty.distribution == "gamma":
         error = variance.theta_error(penalised, strengths, theta, point.theta)
     marginal = variance.marginal_loglik(penalised, prior, point)
     without = point_of(penalised.climb(strengths, None, point.beta)) if theta else point

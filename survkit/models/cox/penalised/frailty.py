@@ -63,8 +63,8 @@ class FrailtyFit(PenalisedFit):
     theta_se : float
         Its standard error, if it is a gamma's and was estimated above 0; otherwise NaN.
     theta_test : Test or None
-        The likelihood ratio test of theta = 0, with its p-value halved; None if theta was fixed.
-        For a Gaussian it uses the restricted likelihood, as the estimate does.
+        The likelihood ratio test of theta = 0, with its p-value halved; None if theta was fixed,
+        or chosen by df or AIC. For a Gaussian it uses the restricted likelihood, like the estimate.
     marginal_loglik : float
         With the frailties integrated out; for a Gaussian, by Laplace's approximation. It is on the
         scale of the partial likelihood, and is less the penalties of any other terms.
@@ -111,7 +111,7 @@ class FrailtyFit(PenalisedFit):
 
     @property
     def theta_test(self) -> Test | None:
-        if self.frailty.theta is not None:
+        if not self.frailty.estimated:
             return None
         return BoundaryTest(self._theta_statistic, 1, "Test of theta = 0")
 
@@ -135,9 +135,10 @@ class FrailtyFit(PenalisedFit):
     def _findings(self, brief: bool, tested: bool, given: str = "") -> dict[str, str]:
         test = self.theta_test
         error = "" if np.isnan(self.theta_se) else f", se {self.theta_se:.4g}"
-        findings = {
-            "Frailty variance": f"{self.theta:.4g} ({'estimated' if test else 'fixed'}{error})"
-        }
+        target, how = self.frailty.target, "estimated" if test else "fixed"
+        if target.df or target.criterion:
+            how = f"chosen for {target.df:g} df" if target.df else "chosen by AIC"
+        findings = {"Frailty variance": f"{self.theta:.4g} ({how}{error})"}
         if test:
             findings[test.title] = f"{test.finding} (one-sided)"
         laplace = " (Laplace)" if self.frailty.distribution == "gaussian" else ""
@@ -147,7 +148,8 @@ class FrailtyFit(PenalisedFit):
     def _notes(self) -> list[str]:
         return [
             "Hazard ratios compare rows of equal frailty. Their standard errors take theta as"
-            " known."
+            " known.",
+            *super()._notes(),
         ]
 
     def _risk_scores(self) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError
+from survkit.estimation.penalties import PenalisedPoint, Penalties, penalise
 from survkit.models.cox.likelihood import PartialLikelihood
 from survkit.models.cox.penalised.distributions import Distribution
 from survkit.models.cox.penalised.information import FrailtyBlock, GroupInformation
@@ -14,11 +15,16 @@ from survkit.numerics.newton import LimitedSteps, Optimum, Point, inverse_root, 
 
 
 @dataclass(frozen=True)
-class PenalisedPoint(Point):
+class FrailtyPoint(PenalisedPoint):
     """`theta` holds working coefficients and then log frailties; `information` is the former's."""
 
-    unpenalised: float
+    prior: Distribution | None
     frailty: FrailtyBlock | None
+
+    @property
+    def variance(self) -> float:
+        """That of the frailty."""
+        return self.prior.theta if self.prior else 0.0
 
     @property
     def beta(self) -> Floats:
@@ -32,8 +38,11 @@ class PenalisedPoint(Point):
 
     @property
     def profiled(self) -> Floats:
-        """The information about the coefficients once the frailties are estimated."""
         return self.information - self.frailty.absorbed if self.frailty else self.information
+
+    @property
+    def shrunk(self) -> Floats | float:
+        return self.frailty.shrunk if self.frailty else 0.0
 
     @cached_property
     def covariance(self) -> Floats:
@@ -44,7 +53,7 @@ class PenalisedPoint(Point):
 
 class _Blockwise(LimitedSteps):
     def direction(self, point: Point) -> Floats:
-        if isinstance(point, PenalisedPoint) and point.frailty:
+        if isinstance(point, FrailtyPoint) and point.frailty:
             return point.frailty.step(point.information, point.score)
         return super().direction(point)
 
@@ -57,19 +66,16 @@ def shifted(likelihood: PartialLikelihood, by_row: Floats) -> PartialLikelihood:
 
 @dataclass(frozen=True)
 class PenalisedLikelihood:
-    """A likelihood of working coefficients; `basis` times them gives the original ones.
+    """A likelihood of working coefficients, with its penalties.
 
     Attributes
     ----------
-    roots : list of ndarray
-        For each penalised term, R such that its penalty is half its strength times |R working|^2.
     codes : array of int or None
         Each row's frailty group.
     """
 
     likelihood: PartialLikelihood
-    basis: Floats
-    roots: list[Floats]
+    penalties: Penalties
     codes: Ints | None
     iter_max: int
 
@@ -79,15 +85,19 @@ class PenalisedLikelihood:
         weighted = self.likelihood.events.weighted
         return np.zeros(0) if self.codes is None else np.bincount(self.codes, weighted)
 
-    def root(self, strengths: Floats) -> Floats:
-        """Return R for all the terms together."""
-        parts = [np.sqrt(each) * root for each, root in zip(strengths, self.roots, strict=True)]
-        return np.vstack([np.zeros((0, self.basis.shape[1])), *parts])
+    def frailty_df(self, strengths: Floats, point: FrailtyPoint) -> float:
+        """Return the frailties' effective df, by way of the coefficients' small matrices."""
+        if not (block := point.frailty):
+            return 0.0
+        spread = self.penalties.root(strengths) @ point.covariance
+        taken = block.absorbed @ inverse_root(point.information)
+        through_terms = np.sum(spread * (spread @ (block.absorbed - taken @ taken.T)))
+        return len(point.w) - block.shrinkage(point.covariance) - float(through_terms)
 
     def climb(self, strengths: Floats, prior: Distribution | None, start: Floats) -> Optimum:
         """Maximise from `start`. Any log frailties that it lacks start at 0."""
-        count = self.basis.shape[1] + (len(self.deaths) if prior else 0)
-        evaluate = partial(self._at, self.root(strengths), prior)
+        count = self.penalties.basis.shape[1] + (len(self.deaths) if prior else 0)
+        evaluate = partial(self._at, self.penalties.root(strengths), prior)
         first = evaluate(np.append(start, np.zeros(count))[:count])
         if not first.finite:  # under separation, the last search ends on the edge of overflow
             first = evaluate(np.zeros(count))
@@ -100,26 +110,26 @@ class PenalisedLikelihood:
         return replace(optimum, point=evaluate(optimum.point.theta))
 
     def _rise(self, step: Floats) -> float:
-        working, w = np.split(step, [self.basis.shape[1]])
+        working, w = np.split(step, [self.penalties.basis.shape[1]])
         return self.likelihood.extremes(working)[1] + float(w.max(initial=0))
 
-    def _at(self, root: Floats, prior: Distribution | None, theta: Floats) -> PenalisedPoint:
+    def _at(self, root: Floats, prior: Distribution | None, theta: Floats) -> FrailtyPoint:
         codes, likelihood = self.codes, self.likelihood
-        working, w = np.split(theta, [self.basis.shape[1]])
+        working, w = np.split(theta, [self.penalties.basis.shape[1]])
         if prior:
             likelihood = shifted(likelihood, w[codes])
-        plain, rough, block = likelihood(working), root @ working, None
-        loglik, score = plain.loglik - float(rough @ rough) / 2, plain.score - rough @ root
-        information = plain.information + root.T @ root
+        plain, block = likelihood(working), None
+        point = penalise(plain, root)
+        loglik, score = point.loglik, point.score
         if prior and codes is not None:
             penalty, slope, curvature = prior.penalty(w)
             block = FrailtyBlock(GroupInformation(likelihood, plain.theta, codes), curvature)
             score = np.append(score, self.deaths - block.groups.expected - slope)
             loglik -= penalty
-        return PenalisedPoint(theta, loglik, score, information, plain.loglik, block)
+        return FrailtyPoint(theta, loglik, score, point.information, plain.loglik, prior, block)
 
 
-def point_of(optimum: Optimum) -> PenalisedPoint:
+def point_of(optimum: Optimum) -> FrailtyPoint:
     """Return where `PenalisedLikelihood.climb` ended."""
-    assert isinstance(optimum.point, PenalisedPoint)
+    assert isinstance(optimum.point, FrailtyPoint)
     return optimum.point

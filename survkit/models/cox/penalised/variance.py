@@ -1,16 +1,24 @@
-"""Estimating the frailty's variance, theta."""
+"""Finding the frailty's variance, theta."""
 
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError
+from survkit.estimation.smoothing import Tuning, lowest, nearest_fall, tune
+from survkit.frame.penalties import Frailty, Target
 from survkit.models.cox.penalised.distributions import DISTRIBUTIONS, Distribution, Gamma
-from survkit.models.cox.penalised.likelihood import PenalisedLikelihood, PenalisedPoint, point_of
+from survkit.models.cox.penalised.likelihood import FrailtyPoint, PenalisedLikelihood, point_of
+from survkit.numerics.newton import Optimum
 
 LARGEST = 200.0
-_STRIDE = np.log(3)
+_FIRST_THETA = 0.5
+_AIC_GRID = np.linspace(np.log(1e-4), np.log(LARGEST), 11)
+_INFINITE = (
+    "The frailty's variance runs to infinity: the groups all but decide the order of the events."
+    " Fix theta, or use strata()."
+)
 
 
 def prior_of(distribution: str, theta: float) -> Distribution | None:
@@ -19,7 +27,7 @@ def prior_of(distribution: str, theta: float) -> Distribution | None:
 
 
 def marginal_loglik(
-    penalised: PenalisedLikelihood, prior: Distribution | None, point: PenalisedPoint
+    penalised: PenalisedLikelihood, prior: Distribution | None, point: FrailtyPoint
 ) -> float:
     """Integrate the frailties out: exactly if they are gamma, and otherwise by Laplace's method."""
     if isinstance(prior, Gamma):
@@ -27,7 +35,7 @@ def marginal_loglik(
     return point.loglik - (point.frailty.log_determinant() / 2 if point.frailty else 0)
 
 
-def _slope(penalised: PenalisedLikelihood, prior: Distribution, point: PenalisedPoint) -> float:
+def _slope(penalised: PenalisedLikelihood, prior: Distribution, point: FrailtyPoint) -> float:
     """Return theta's score: of the marginal likelihood, or for a Gaussian the restricted one."""
     if isinstance(prior, Gamma):
         return prior.slope(point.w, penalised.deaths)
@@ -36,45 +44,76 @@ def _slope(penalised: PenalisedLikelihood, prior: Distribution, point: Penalised
     return (squares - len(point.w)) / (2 * prior.theta)
 
 
-def best_theta(
-    penalised: PenalisedLikelihood,
-    strengths: Floats,
-    distribution: str,
-    guess: float,
-    start: Floats,
+def tune_with_frailty(
+    penalised: PenalisedLikelihood, frailty: Frailty | None, start: Floats, events: float
+) -> Tuning:
+    """Find the penalties' strengths, and the variance of any frailty along with them."""
+    if frailty and frailty.target.criterion:
+        frailty = replace(frailty, theta=_theta_by_aic(penalised, frailty, start, events))
+
+    def climb(strengths: Floats, last: Optimum | None) -> Optimum:
+        begin = last.point.theta if last else start
+        if not frailty:
+            return penalised.climb(strengths, None, begin)
+        theta = frailty.theta
+        if theta is None:
+            guess = (last and point_of(last).variance) or _FIRST_THETA
+            theta = _best_theta(penalised, strengths, frailty, guess, begin)
+        return penalised.climb(strengths, prior_of(frailty.distribution, theta), begin)
+
+    return tune(penalised.penalties, climb, events)
+
+
+def _best_theta(
+    penalised: PenalisedLikelihood, strengths: Floats, frailty: Frailty, guess: float, start: Floats
 ) -> float:
-    """Walk uphill from `guess` until the score changes sign, and find where it is 0."""
-    from scipy.optimize import brentq  # slow to import
-
+    """Return the theta nearest to `guess` that gives the df asked for, or else a score of 0."""
     # Below this, no group's frailty could move its log hazard by a hundredth of its own error.
-    least = np.log(1e-4 / max(penalised.deaths.max(), 1))
-    first = float(np.log(guess))
+    least, most = np.log([1e-4 / max(penalised.deaths.max(), 1), LARGEST])
+    first, df = float(np.log(guess)), frailty.target.df
 
-    @cache
-    def slope(log_theta: float) -> float:
+    def shortfall(log_theta: float) -> float:
         nonlocal start
-        prior = DISTRIBUTIONS[distribution](float(np.exp(log_theta)))
+        prior = DISTRIBUTIONS[frailty.distribution](float(np.exp(log_theta)))
         point = point_of(penalised.climb(strengths, prior, start))
         start = point.theta
-        if log_theta == first and point.frailty and point.frailty.is_aliased(point.information):
-            raise SurvkitError(
-                "The frailty's variance cannot be estimated: the strata or other terms already"
-                " give each group its own hazard. Remove them, or the frailty."
-            )
+        if log_theta == first:
+            _require_own_hazards(point)
+        if df:
+            return df - penalised.frailty_df(strengths, point)
         return _slope(penalised, prior, point) * prior.theta
 
-    here = first
-    stride = _STRIDE if slope(here) > 0 else -_STRIDE
-    while slope(here + stride) * stride > 0:
-        here += stride
-        if here < least:
-            return 0.0
-        if here > np.log(LARGEST):
-            raise SurvkitError(
-                "The frailty's variance runs to infinity: the groups all but decide the order of"
-                " the events. Fix theta, or use strata()."
-            )
-    return float(np.exp(brentq(slope, here, here + stride, xtol=1e-7)))
+    found = nearest_fall(shortfall, first, least, most)
+    if found == most and not df:
+        raise SurvkitError(_INFINITE)
+    return 0.0 if found == least else float(np.exp(found))
+
+
+def _theta_by_aic(
+    penalised: PenalisedLikelihood, frailty: Frailty, start: Floats, events: float
+) -> float:
+    def aic(log_theta: float) -> float:
+        nonlocal start
+        fixed = replace(frailty, theta=float(np.exp(log_theta)), target=Target())
+        tuning = tune_with_frailty(penalised, fixed, start, events)
+        point = point_of(tuning.optimum)
+        start = point.theta
+        if log_theta == _AIC_GRID[0]:
+            _require_own_hazards(point)
+        return tuning.aic([(frailty.target, penalised.frailty_df(tuning.strengths, point))], events)
+
+    found = lowest(aic, _AIC_GRID)
+    if found == _AIC_GRID[-1]:
+        raise SurvkitError(_INFINITE)
+    return 0.0 if found == _AIC_GRID[0] else float(np.exp(found))
+
+
+def _require_own_hazards(point: FrailtyPoint) -> None:
+    if point.frailty and point.frailty.is_aliased(point.information):
+        raise SurvkitError(
+            "The frailty's variance cannot be estimated: the strata or other terms already"
+            " give each group its own hazard. Remove them, or the frailty."
+        )
 
 
 def theta_error(
