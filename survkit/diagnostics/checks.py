@@ -141,7 +141,7 @@ def constant_effects(fit: Fit, twin: ParametricFit | None) -> Iterator[Check]:
     if twin is None or not twin.family.ancillary or twin.varying_shape:
         return
     name = "proportional hazards" if twin.family.constant_hazard_ratios else "constant time ratio"
-    for term in twin.design.terms:
+    for term in (each for each in twin.design.terms if not each.special):
         change = f". ~ . + ancillary({term.label})"
         call = f"sk.update(fit, {change!r})"
         if twin is not fit:

@@ -90,7 +90,7 @@ class Penalised(Fit):
                 differences, differences @ self.effects, len(differences)
             )
         whole = self._covariance.wald_test(columns, columns @ self.effects, len(columns))
-        df = self._test_df[term.label] - 1
+        df = max(self._test_df[term.label] - 1, 0)
         return Test(whole.statistic - linear if df >= _LEAST_TEST_DF else np.nan, df)
 
     @cached_property
@@ -137,9 +137,10 @@ class Penalised(Fit):
     def _tables(self, level: float, brief: bool) -> list[Table]:
         """A spline's tests stand in for its coefficients."""
         positions, tests = np.arange(len(self.names)), self.spline_tests
-        rows = [
-            k for t in self.design.terms if t.special != "pspline" for k in positions[t.columns]
+        hidden = [
+            k for t in self.design.terms if t.special == "pspline" for k in positions[t.columns]
         ]
+        rows = np.setdiff1d(positions[self.main], hidden)
         splines = {
             heading: [cell.replace("NA", "") for cell in numbers(tests[name])]
             for heading, name in (("slope", "estimate"), ("se(slope)", "std_error"))
@@ -151,7 +152,7 @@ class Penalised(Fit):
             "effective df": decimals(self.term_df[labels], 2),
         }
         return [
-            coefficient_table(self, np.array(rows, dtype=int), level, brief, self.ratio_name),
+            coefficient_table(self, rows, level, brief, self.ratio_name),
             Table(
                 [", ".join(key) for key in tests.index], splines | {"p": p_values(tests["p_value"])}
             ),

@@ -1,9 +1,9 @@
 """Choosing the strengths of penalties: for the degrees of freedom asked for, or by AIC."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from survkit.numerics.newton import Optimum
 # Given the strengths and the last maximum, if there is one to start from, it returns the next.
 Climb = Callable[[Floats, Optimum | None], Optimum]
 
-_MOST_ROUNDS = 50
+_MOST_ROUNDS, _MOST_SWEEPS = 25, 6
 _REACH = np.log(1e8)  # how far from its nominal value a strength is sought
 _AIC_GRID = np.arange(16.0, -11, -2)  # on the same scale, from a straight line to a rough curve
 _STRIDE = np.log(3)
@@ -34,10 +34,25 @@ class Tuning:
         """Return the effective df of each block of coefficients."""
         return self.penalties.df(blocks, self.strengths, point_of(self.optimum), shrunk)
 
-    def aic(self, charged: list[tuple[Target, float]], events: float) -> float:
-        """Return the criterion of some terms that have these df, or infinity if there is none."""
-        cost = sum(target.cost(df, events) for target, df in charged)
-        return 2 * (cost - point_of(self.optimum).unpenalised) if self.optimum.converged else np.inf
+    def moved(self, k: int, log_ratio: float) -> Self:
+        """Give term `k` this multiple of its nominal strength. The maximum is left as it was."""
+        strengths = self.strengths.copy()
+        strengths[k] = self.penalties.terms[k].nominal * np.exp(log_ratio)
+        return replace(self, strengths=strengths)
+
+    def solve(self, k: int, excess: Callable[[float], float]) -> float:
+        """Return the nearest such log ratio at which an excess of df falls through 0."""
+        here = np.log(self.strengths[k] / self.penalties.terms[k].nominal)
+        return nearest_fall(excess, float(np.clip(here, -_REACH, _REACH)), -_REACH, _REACH)
+
+    def aic(self, events: float) -> float:
+        """Return the criterion, which counts the df that it chooses; infinity with no maximum."""
+        if not self.optimum.converged:
+            return np.inf
+        chosen = [each for each in self.penalties.terms if each.penalty.target.criterion]
+        df = self.df({each.term.label: each.term.columns for each in chosen})
+        cost = sum(each.penalty.target.cost(df[each.term.label], events) for each in chosen)
+        return 2 * (cost - point_of(self.optimum).unpenalised)
 
     def fields(self, blocks: Mapping[str, slice]) -> dict[str, Any]:
         """Return the fields of a penalised fit, whose coefficients fall into these blocks."""
@@ -50,20 +65,15 @@ class Tuning:
         return {"_df_by_term": df, "_test_df": self.df(blocks, False), "_theta_by_term": thetas}
 
 
-def tune(penalties: Penalties, climb: Climb, events: float) -> Tuning:
-    """Find every strength that was not given. The corrected AIC needs the number of events."""
-    terms, nominal = penalties.terms, penalties.nominal
-    tuning = _meet_df(penalties, climb, nominal, None)
-    chosen = {k: each for k, each in enumerate(terms) if each.penalty.target.criterion}
-    blocks = {each.term.label: each.term.columns for each in chosen.values()}
+def tune(penalties: Penalties, climb: Climb, events: float, start: Floats) -> Tuning:
+    """Find the strengths that were not given, from `start`. The corrected AIC needs `events`."""
+    tuning = _meet_df(penalties, climb, start, None)
+    chosen = [k for k, each in enumerate(penalties.terms) if each.penalty.target.criterion]
 
     def aic(k: int, log_ratio: float) -> float:
         nonlocal tuning
-        strengths = tuning.strengths.copy()
-        strengths[k] = nominal[k] * np.exp(log_ratio)
-        tuning = _meet_df(penalties, climb, strengths, tuning.optimum)
-        df = tuning.df(blocks)
-        return tuning.aic([(t.penalty.target, df[t.term.label]) for t in chosen.values()], events)
+        tuning = _meet_df(penalties, climb, tuning.moved(k, log_ratio).strengths, tuning.optimum)
+        return tuning.aic(events)
 
     best = np.inf
     for _ in range(_MOST_ROUNDS if len(chosen) > 1 else len(chosen)):
@@ -88,30 +98,44 @@ def _meet_df(penalties: Penalties, climb: Climb, strengths: Floats, last: Optimu
         gain = step / (before - wanted)
         step, before = wanted * np.where(gain > 0, gain.clip(max=4), 1), wanted
         strengths = strengths * np.exp(step)
-    raise SurvkitError(
-        "No penalty could be found that gives the df asked for. Give the penalised terms theta="
-        " in place of df=, or simplify the model."
-    )
+    return _meet_df_by_refitting(tuning, climb)
+
+
+def _meet_df_by_refitting(tuning: Tuning, climb: Climb) -> Tuning:
+    """Solve for one strength at a time: slower, but sound where the likelihood is not concave."""
+
+    def excess(k: int, df: float, log_ratio: float) -> float:
+        nonlocal tuning
+        tuning = tuning.moved(k, log_ratio)
+        tuning = replace(tuning, optimum=climb(tuning.strengths, tuning.optimum))
+        term = tuning.penalties.terms[k].term
+        return tuning.df({term.label: term.columns})[term.label] - df
+
+    for _ in range(_MOST_SWEEPS):
+        before = tuning.strengths
+        for k, each in enumerate(tuning.penalties.terms):
+            if df := each.penalty.target.df:
+                excess(k, df, tuning.solve(k, partial(excess, k, df)))
+        if np.allclose(tuning.strengths, before, 1e-6, 0):
+            break
+    return tuning
 
 
 def _retuned(tuning: Tuning) -> Floats:
     """Return the strengths that would give each term its df, if the information stayed as it is."""
     penalties, point = tuning.penalties, point_of(tuning.optimum)
-    strengths, root = tuning.strengths.copy(), penalties.root(tuning.strengths)
+    root = penalties.root(tuning.strengths)
     information = point.profiled - root.T @ root
 
     def excess(k: int, df: float, log_ratio: float) -> float:
-        strengths[k] = penalties.terms[k].nominal * np.exp(log_ratio)
-        root, rows = penalties.root(strengths), penalties.basis[penalties.terms[k].term.columns]
-        added = root.T @ root
+        root = penalties.root(tuning.moved(k, log_ratio).strengths)
+        rows, added = penalties.basis[penalties.terms[k].term.columns], root.T @ root
         return effective_df(rows, information + added, point.shrunk + added) - df
 
     for k, each in enumerate(penalties.terms):
         if df := each.penalty.target.df:
-            start = float(np.clip(np.log(strengths[k] / each.nominal), -_REACH, _REACH))
-            log_ratio = nearest_fall(partial(excess, k, df), start, -_REACH, _REACH)
-            strengths[k] = each.nominal * np.exp(log_ratio)
-    return strengths
+            tuning = tuning.moved(k, tuning.solve(k, partial(excess, k, df)))
+    return tuning.strengths
 
 
 def nearest_fall(function: Callable[[float], float], here: float, low: float, high: float) -> float:

@@ -62,6 +62,25 @@ def test_several_terms_each_get_their_df(lung):
     matches("ridge by df", fit.coef, fit.term_theta, rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("name", "option"), [("aic", "df=0"), ("aic", "method='aic'"), ("caic", "0, caic=TRUE")]
+)
+def test_aic_chooses_the_df(name, option):
+    fit = sk.coxph(f"Surv(time, status) ~ pspline(karno, {option})", sk.load_dataset("veteran"))
+    assert_matches_r("smoothing", f"coxph {name}", fit.term_theta, fit.df, fit.loglik, rtol=1e-4)
+    assert "AIC chose the df" in str(fit)
+
+
+def test_aic_chooses_several_df_together():
+    veteran = sk.load_dataset("veteran")
+    formula = "Surv(time, status) ~ pspline(karno, {}) + pspline(age, {})"
+    fit = sk.coxph(formula.format("df=0", "df=0"), veteran)
+    strengths = fit.term_theta / (1 - fit.term_theta)
+    for change in ([1.1, 1], [0.9, 1], [1, 0.9], [1, 1.1]):
+        options = [f"nterm=15, theta={each / (1 + each)}" for each in strengths * change]
+        assert sk.coxph(formula.format(*options), veteran).aic > fit.aic - 1e-5
+
+
 def test_a_spline_and_a_ridge_together_follow_the_definition(lung):
     # R gives the ridge's second coefficient as NA here.
     formula = "Surv(time, status) ~ pspline(age, theta=0.8) + ridge(sex, meal.cal, theta=9)"
@@ -118,9 +137,10 @@ def test_names_printout_and_copies(spline):
 @pytest.mark.parametrize(
     ("terms", "options", "message"),
     [
-        ("pspline(age, df=0)", {}, "df must be above 1"),
+        ("pspline(age, df=1)", {}, "df must be above 1"),
         ("pspline(age, theta=1)", {}, "between 0 and 1"),
-        ("pspline(age, method='aic')", {}, "not supported"),
+        ("pspline(age, theta=0.5, method='aic')", {}, "can only be 'fixed'"),
+        ("pspline(age, caic=TRUE)", {}, "only if AIC"),
         ("pspline(sex)", {}, "cannot have 4 df"),
         ("pspline(age, df=8, nterm=3)", {}, "cannot have 8 df"),
         ("age + pspline(age)", {}, "includes that line"),
@@ -143,8 +163,6 @@ def test_refusals(lung, terms, options, message):
 def test_other_models_and_tests_refuse(lung, spline):
     with pytest.raises(sk.SurvkitError, match="competing risks"):
         sk.coxph("Surv(time, factor(ph.ecog)) ~ pspline(age)", lung)
-    with pytest.raises(sk.SurvkitError, match="does not take pspline"):
-        sk.survreg(SPLINE, lung)
     with pytest.raises(sk.SurvkitError, match="method='score'"):
         sk.cox_zph(spline, method="classic")
 

@@ -170,13 +170,32 @@ def test_ten_thousand_groups_need_no_matrix_of_that_order():
     assert abs(fit.coef["x"] - 0.5) < 3 * fit.se["x"]
 
 
+@pytest.mark.parametrize("dist", ["gamma", "gaussian"])
+@pytest.mark.parametrize(("name", "option"), [("df", "df=10"), ("aic", "method='aic'")])
+def test_df_or_aic_chooses_theta(dist, name, option):
+    formula = f"Surv(time, status) ~ sex + age + frailty.{dist}(id, {option})"
+    fit = sk.coxph(formula, sk.load_dataset("kidney"))
+    parts = fit.theta, fit.coef, fit.se, fit.term_df
+    assert_matches_r("smoothing", f"{dist} {name}", *parts, rtol=1e-4)
+    assert fit.theta_test is None
+    assert np.isnan(fit.theta_se)
+    assert "(chosen " in str(fit)
+
+
+def test_a_frailty_and_a_spline_each_get_their_df():
+    formula = "Surv(time, status) ~ pspline(age, df=2) + frailty(id, df=5)"
+    assert_allclose(sk.coxph(formula, sk.load_dataset("kidney")).term_df, [2, 5], 1e-5)
+
+
 @pytest.mark.parametrize(
     ("terms", "options", "message"),
     [
         ("frailty(id, dist='t')", {}, "'gamma' or 'gaussian'"),
         ("frailty.t(id)", {}, "'gamma' or 'gaussian'"),
-        ("frailty(id, df=3)", {}, "df is not supported"),
-        ("frailty(id, method='aic')", {}, "not supported"),
+        ("frailty(id, df=40)", {}, "cannot have 40 df"),
+        ("frailty(id, df=3, theta=1)", {}, "not both"),
+        ("frailty(id, df=-1)", {}, "negative"),
+        ("frailty(id, method='df')", {}, "not supported"),
         ("frailty(id) + frailty(disease)", {}, "only one"),
         ("frailty(age > 0)", {}, "at least two groups"),
         ("frailty.gaussian(id) + strata(id)", {}, "its own hazard"),

@@ -30,9 +30,7 @@ from survkit.numerics.whitening import Whitening
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class PenalisedParametricFit(Penalised, ParametricFit):
-    """The result of `intervalreg` with penalised terms, which add `PenalisedFit`'s attributes."""
-
+class _Penalised(Penalised):
     @property
     def _lr_df(self) -> float:
         # R's df count the intercept as less than 1, by an amount that depends on the covariates'
@@ -42,7 +40,12 @@ class PenalisedParametricFit(Penalised, ParametricFit):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class PenalisedSurvregFit(PenalisedParametricFit, SurvregFit):
+class PenalisedParametricFit(_Penalised, ParametricFit):
+    """The result of `intervalreg` with penalised terms, which add `PenalisedFit`'s attributes."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PenalisedSurvregFit(_Penalised, SurvregFit):
     """The same for `survreg`."""
 
 
@@ -60,25 +63,35 @@ class PenalisedObjective(ParametricObjective):
         self.terms = penalised_terms(frame, self.size * variances / unit**2)
         require_own_lines(self.terms, self.whitening)
         self.strengths = np.array([each.nominal for each in self.terms])
-        self.one_peak = len(guesses) == 1 and not heavy_tailed(family)
+        self.rival_peaks = len(guesses) > 1 or heavy_tailed(family)
 
     def _search(self, start: Point | None, iter_max: int) -> Optimum:
         require_iterations(self.terms, iter_max)
-        plain = super()._search
+        self._tune(start, iter_max)
+        if start is None and self.rival_peaks:
+            # The search followed one peak as the penalty changed, and another may now be higher.
+            best = super()._search(None, iter_max).point
+            if best.loglik > self.tuning.optimum.point.loglik + 1e-8 * self.size:
+                self._tune(best, iter_max)
+        return self.tuning.optimum
+
+    def _tune(self, start: Point | None, iter_max: int) -> None:
+        search = super()._search
 
         def climb(strengths: Floats, last: Optimum | None) -> Optimum:
             self.strengths = strengths
             self.likelihood = self._in_basis(self.whitening)
-            # Where there are rival peaks, another may be the highest under the new penalty.
-            follow = last and last.ending == "converged" and (self.one_peak or start)
-            begin = last.point if last and follow else start
-            optimum = plain(begin and self(begin.theta), iter_max)
+            found = None
+            if last and last.ending == "converged":
+                found = search(self(last.point.theta), iter_max)
+            if not (found and found.converged):
+                found = search(start and self(start.theta), iter_max)
             # The last step is taken without evaluating the point that it leads to.
-            return replace(optimum, point=self(optimum.point.theta))
+            return replace(found, point=self(found.point.theta))
 
+        penalties = Penalties(self.terms, self.whitening.basis)
         events = self.frame.sampling.count(self.frame.response.event)
-        self.tuning = tune(Penalties(self.terms, self.whitening.basis), climb, events)
-        return self.tuning.optimum
+        self.tuning = tune(penalties, climb, events, self.strengths)
 
     def past_wild_values(self, optimum: Optimum, iter_max: int) -> Optimum:
         found = super().past_wild_values(optimum, iter_max)

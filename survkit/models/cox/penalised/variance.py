@@ -61,7 +61,7 @@ def tune_with_frailty(
             theta = _best_theta(penalised, strengths, frailty, guess, begin)
         return penalised.climb(strengths, prior_of(frailty.distribution, theta), begin)
 
-    return tune(penalised.penalties, climb, events)
+    return tune(penalised.penalties, climb, events, penalised.penalties.nominal)
 
 
 def _best_theta(
@@ -100,7 +100,8 @@ def _theta_by_aic(
         start = point.theta
         if log_theta == _AIC_GRID[0]:
             _require_own_hazards(point)
-        return tuning.aic([(frailty.target, penalised.frailty_df(tuning.strengths, point))], events)
+        df = penalised.frailty_df(tuning.strengths, point)
+        return tuning.aic(events) + 2 * frailty.target.cost(df, events)
 
     found = lowest(aic, _AIC_GRID)
     if found == _AIC_GRID[-1]:
