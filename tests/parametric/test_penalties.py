@@ -112,6 +112,8 @@ def test_likelihood_ratio_tests_do_not_depend_on_a_covariates_origin(lung):
         assert_allclose(table.iloc[1, 1:], fit.tests.loc["lr"])
         assert table.df.iloc[1] == pytest.approx(0.6, 1e-5)
     assert sk.wald_test(fit, "ridge(age, df = 0.6)").df == pytest.approx(0.6, 1e-5)
+    levels = sk.survreg(formula + " + factor(sex) - 1", lung)
+    assert levels.tests.df["lr"] == pytest.approx(1.6, 1e-5)
 
 
 def test_the_penalty_settles_what_the_data_cannot(lung):

@@ -36,7 +36,11 @@ class _Penalised(Penalised):
         # R's df count the intercept as less than 1, by an amount that depends on the covariates'
         # origins. Both models of a test estimate it freely, so there it counts in full.
         free = self.design.intercept + self.estimated[self.main.stop :].sum()
-        return float(free + sum(self._df_by_term[term.label] for term in self.design.terms))
+        for term in self.design.terms:
+            # With no intercept, a factor may stand in for it.
+            shrunk = self.design.intercept or term.label in self._theta_by_term
+            free += self._df_by_term[term.label] if shrunk else self.estimated[term.columns].sum()
+        return float(free)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
