@@ -135,7 +135,7 @@ def constant_effects(fit: Fit, twin: ParametricFit | None) -> Iterator[Check]:
     if twin is None or not twin.family.ancillary or twin.varying_shape:
         return
     name = "proportional hazards" if twin.family.constant_hazard_ratios else "constant time ratio"
-    for term in twin.design.terms:
+    for term in (each for each in twin.design.terms if not each.special):
         change = f". ~ . + ancillary({term.label})"
         call = f"sk.update(fit, {change!r})"
         if twin is not fit:
@@ -251,7 +251,7 @@ def _added(fit: Fit, larger: Fit | None) -> Test | None:
     if larger is None:
         return None
     if not (fit.robust or fit._why_not("anova")):
-        return larger._likelihood_ratio(fit.loglik, fit.df)
+        return larger._likelihood_ratio(fit.loglik, fit._lr_df)
     added = ~np.isin(larger.names, fit.names) & larger.estimated
     return _wald(larger, np.flatnonzero(added).tolist(), 0.0)
 

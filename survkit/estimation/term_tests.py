@@ -62,7 +62,7 @@ class Neighbours:
         for term in (*drop, *add):
             other = self.changed(fit, term)
             larger, smaller = (fit, other) if term in drop else (other, fit)
-            row = {"df": larger.df - smaller.df, "aic": self.aic(other)}
+            row = {"df": larger._lr_df - smaller._lr_df, "aic": self.aic(other)}
             rows.append(row | self._tested(larger, smaller, term))
         columns = ["df", "aic", *["chisq", "p_value"] * (self.test != "none")]
         columns += ["design_effect"] * (self.test == "lr" and needs_correction(fit))
@@ -75,7 +75,7 @@ class Neighbours:
         if self.test == "wald":
             test = _wald_test(larger, smaller, term)
             return {"df": test.df, "chisq": test.statistic, "p_value": test.p_value}
-        test = larger._likelihood_ratio(smaller.loglik, smaller.df)
+        test = larger._likelihood_ratio(smaller.loglik, smaller._lr_df)
         row = {"chisq": test.statistic, "p_value": test.p_value if testable(test) else np.nan}
         if testable(test) and needs_correction(larger):
             hypothesis, name = _hypothesis(larger, smaller, term), ":".join(term)

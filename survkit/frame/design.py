@@ -97,7 +97,7 @@ def lay_out(
             table, parts = code_variable(node, fitted[node.label], contrast, strata_are_terms)
             special = specification.specials.get(node.label)
             if special and special.column_names and isinstance(node, Call):
-                parts = special.column_names(node, len(parts))
+                parts = special.column_names(node, len(parts)) or parts
             products = [f"{a}:{b}" for b in parts for a in products] if tables else parts
             tables.append(table)
         sources = dict.fromkeys(name for node in nodes for name in node.columns if name in columns)

@@ -42,7 +42,7 @@ class Special:
     evaluate : callable, optional
         Given the parsed call and the scope, returns the values. By default they are the argument's.
     column_names : callable, optional
-        Given the call and the number of columns, returns their names.
+        Given the call and the number of columns, returns their names, or none for the usual ones.
 
     Examples
     --------

@@ -14,6 +14,7 @@ for (formula in c(
   'Y ~ age + sex',
   'Surv(lung$time, lung$status) ~ lung$age + lung[["sex"]] + log(lung[, "ph.karno"]) + lung[, 10]',
   'Y ~ X * wt.loss',
+  'Y ~ ridge(X, theta = 5)',
   'Y ~ U + strata(lung$ph.ecog)',
   'Y ~ U[, 2] + as.matrix(lung[, c("age", "wt.loss")])',
   'Y[men] ~ lung$age[men] + lung[men, "wt.loss"] + lung[men, ]$ph.karno',
