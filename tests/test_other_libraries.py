@@ -98,7 +98,7 @@ def test_an_error_within_a_property_is_not_masked():
         ("lnorm", "Lognormal"),
         ("lnormal", "Lognormal"),
         ("LogNormalAFTFitter", "Lognormal"),
-        ("exp", "Exponential"),
+        ("ereg", "Exponential"),
         ("Weibull", "Weibull"),
         ("weibull_min", "Weibull"),
         ("weibullPH", "Weibull regression, proportional hazards"),

@@ -54,7 +54,7 @@ def test_every_fitter_drops_and_adds_as_its_formula_would(case):
     chosen = sk.step(fit, {"lower": "~ x", "upper": "~ . + noise"}, DATA, k=1e4)
     assert [term.label for term in chosen.design.terms if "strata" not in term.label] == ["x"]
     same_fit(chosen, sk.update(chosen))
-    assert type(chosen).__name__ in (type(fit).__name__, "CoxFit")
+    assert isinstance(fit, type(chosen))  # a penalised term may have gone
 
 
 @pytest.mark.parametrize("subset", [None, "age > 50", "older", np.arange(228) % 5 > 0])
