@@ -17,6 +17,7 @@ from survkit.models.cox.likelihood import PartialLikelihood
 from survkit.models.cox.penalised.fitting import is_penalised
 from survkit.models.cox.residual_handlers import as_coefficients
 from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.numerics.sizes import MOST_TABLE_ROWS, require_size
 from survkit.numerics.whitening import orthonormal_basis
 from survkit.output.report import Displayed, Plotted, Report, Table, counts, decimals, p_values
 from survkit.risk_sets.timeline import risk_sets
@@ -115,6 +116,7 @@ def cox_zph(
     fit : CoxFit
     transform : {"km", "rank", "identity", "log"} or callable, default "km"
         The function g. "km" is one less the Kaplan-Meier curve, which no outlying time can sway.
+        A function is given the times of all the fitted rows.
     terms : bool, default True
         Test each term as a whole, or else each coefficient.
     method : {"score", "classic"}, default "score"
@@ -216,15 +218,31 @@ def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Any]) -> Float
             sizes = pooled.at_exit(weights)
             by_time = np.cumsum(sizes) - (sizes - 1) / 2
         values = by_time[np.searchsorted(pooled.time, times)]
+    elif callable(transform):
+        values = _at_event_times(transform, fit, times)
     else:
-        values = (
-            transform(times) if callable(transform) else np.log(times) if kind == "log" else times
-        )
+        values = np.log(times) if kind == "log" else times
     if np.shape(values) != times.shape or not np.isfinite(values).all():
         raise SurvkitError("transform must give a finite number for each event time; try 'km'.")
     g = np.zeros(len(active))
     g[active] = values
     return g
+
+
+def _at_event_times(transform: Callable[[Floats], Any], fit: CoxFit, times: Floats) -> Floats:
+    """As in R, the function sees every row's time, which matters to one such as a rank."""
+    every, counts = fit.response.time, fit.frame.sampling.frequencies
+    if counts is not None:
+        remedy = "Use a named transform, such as 'rank' or 'log'."
+        require_size(int(counts.sum()), MOST_TABLE_ROWS, "A transform's function", "times", remedy)
+        every = np.repeat(every, counts.astype(int))
+    values = np.asarray(transform(every.copy()), dtype=float)
+    if values.shape != every.shape:
+        raise SurvkitError("transform must give a number for each time; try 'km'.")
+    _, first, tie = np.unique(every, return_index=True, return_inverse=True)
+    if not np.allclose(values, values[first][tie], rtol=1e-12, atol=0, equal_nan=True):
+        raise SurvkitError("transform must give equal times the same value; try 'rank'.")
+    return np.asarray(values[first][np.searchsorted(every[first], times)])
 
 
 def _score_tests(
