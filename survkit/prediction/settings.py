@@ -157,7 +157,8 @@ def curve_rows(fit: Fit, newdata: Any, at: Any) -> tuple[Rows, tuple[str, ...]]:
     remedy = "Add the strata's variables to newdata, so that each row gets one curve."
     require_size(rows.n * count, MOST_CURVES, "Each row in each stratum", "curves", remedy)
     codes = Factor(np.tile(np.arange(count), rows.n), strata.levels)
-    crossed = [f"{level}, {label}" for label in labels for level in strata.levels]
+    suffixes = [f", {label}" for label in labels] if rows.n > 1 else [""]
+    crossed = [level + suffix for suffix in suffixes for level in strata.levels]
     return replace(rows.take(np.repeat(np.arange(rows.n), count)), strata=codes), distinct(crossed)
 
 
