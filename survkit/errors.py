@@ -136,8 +136,9 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 
     @functools.wraps(function)
     def entry_point(*args: Parameters.args, **options: Parameters.kwargs) -> Result:
-        for name in [name for name in options if name not in parameters and not open_ended]:
-            _read_r_option(function.__name__, parameters, name, options)
+        for name in [name for name in options if name not in parameters]:
+            if not open_ended or name in SYNONYMS.get(function.__name__, ()):
+                _read_r_option(function.__name__, parameters, name, options)
         try:
             with np.errstate(all="ignore"):
                 return function(*args, **options)

@@ -25,7 +25,14 @@ _TOLERANCE = Harmless(
     "It must be a number from 1e-14 up; every fit converges at least that tightly.",
 )
 _LIKELIHOOD_RATIO = ("Chisq", "chisq", "Chi", "chi", "LRT", "lr", "none")
+_GLOBAL = _one_of(True, otherwise='The global test is always the last row, "GLOBAL".')
+_NO_CORRELATION = _one_of(False, otherwise="The covariance matrix is fit.vcov.")
 _KEEPING = dict.fromkeys(("x", "y", "model"), _FLAG)
+# What cph() and psm() store for the later functions of rms.
+_RMS = {
+    "surv": _one_of(True, False, "summary", otherwise="For the curves, use survfit(fit)."),
+    "time_inc": Harmless(lambda value: isinstance(value, Real), "It must be a number."),
+}
 _COX = _KEEPING | {
     "eps": _TOLERANCE,
     "singular_ok": _one_of(True, otherwise="Aliased columns always get NaN, with a warning."),
@@ -35,14 +42,19 @@ SYNONYMS = {
     "coxph": {"method": "ties"},
     "survreg": {"maxiter": "iter_max"},
     "tidy": {"conf_level": "level"},
-    "summary": {"conf_int": "level"},
+    "summary": {"conf_int": "level", "time": "times"},
+    "predict": {"se": "se_fit"},
     "quantile": {"probs": "p"},
 }
 
+# R's other names for types of prediction.
+PREDICTION_SYNONYMS = {"linear": "lp", "link": "lp"}
+
 NO_EFFECT = {
-    "coxph": _COX,
+    "coxph": _COX | _RMS,
     "clogit": _COX,
-    "survreg": _KEEPING | {"score": _FLAG, "rel_tolerance": _TOLERANCE},
+    "survreg": _KEEPING
+    | {"score": _FLAG, "rel_tolerance": _TOLERANCE, "time_inc": _RMS["time_inc"]},
     "survfit": {
         "se_fit": _FLAG,
         "model": _FLAG,
@@ -54,6 +66,8 @@ NO_EFFECT = {
     "anova": {
         "test": _one_of(*_LIKELIHOOD_RATIO, otherwise="For Wald tests, use drop1() or wald_test().")
     },
+    "summary": dict.fromkeys(("correlation", "corr", "cor"), _NO_CORRELATION),
+    "cox_zph": {"global": _GLOBAL, "global_": _GLOBAL},  # Python reserves the bare word
     "tidy": {"conf_int": _one_of(True, False, otherwise="For the confidence level, use level=.")},
     "quantile": {"conf_int": _one_of(True, False, otherwise="Give survfit() the level.")},
 }
@@ -91,11 +105,12 @@ ELSEWHERE = {
         "rmean": "Use rmst(curves, tau).",
         "scale": "Divide the time in the formula, as in Surv(time / 365.25, status).",
         "data_frame": "Use tidy(curves).",
+        **dict.fromkeys(
+            ("newdata", "type", "t", "fn"),
+            'For a model\'s predictions, use predict(fit, newdata, type="survival", times=t).',
+        ),
     },
-    "cox_zph": {
-        "global": 'The global test is always the last row, "GLOBAL".',
-        "singledf": "Use terms=False for a test of each coefficient.",
-    },
+    "cox_zph": {"singledf": "Use terms=False for a test of each coefficient."},
     "basehaz": {"newdata": 'Use the column "cumhaz" of tidy(survfit(fit, newdata)).'},
     "confint": {"parm": "Select rows of the result, with .loc[...]."},
 }

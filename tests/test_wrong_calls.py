@@ -50,7 +50,7 @@ PARTICULAR = {
     "stata": {"commands": "stset time", "data": DATA},
     "summary": {"x": CURVES},
     "survfit": {"data": DATA},
-    "survsplit": {"cut": [100]},
+    "survsplit": {"formula": FORMULA, "data": DATA, "cut": [100]},
     "tcount": {"data": sk.tmerge(**MERGE)},
     "tidy": {"x": CURVES},
     "tmerge": MERGE,

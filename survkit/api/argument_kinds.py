@@ -123,6 +123,12 @@ _BY_NAME = {
         'a formula such as "~ a + b", a list of terms, a fit, or a dict of lower and upper',
         lambda value: isinstance(value, Fit | Mapping) or _is_values(value, _of(str)),
     ),
+    "model_frame.data": Kind(TABLE.words, lambda value: value is None or is_table(value)),
+    "survsplit.formula": Kind(
+        "a formula written as text, or the data",
+        lambda value: isinstance(value, str) or is_table(value),
+        subject=True,
+    ),
     "survsplit.id": _TEXT,
     "cox_zph.fit": Kind("a Cox model from coxph()", _of(Fit), subject=True),
     "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Fit), True),

@@ -17,7 +17,7 @@ TOKEN = re.compile(
       | (?P<name>(?:[^\W\d]|\.)[\w.]*)
       | (?P<quoted>`(?:[^`\\]|\\.)+`)
       | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-      | (?P<symbol>%in%|%/%|%%|\*\*|::|[<>=!]=|&&|\|\||[-+*/^:~<>=!&|(),$\[\]])
+      | (?P<symbol>%in%|%/%|%%|\*\*|::|[<>=!]=|&&|\|\||[-+*/^:~<>=!&|(),$\[\]{}])
       | (?P<stray>.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -30,6 +30,7 @@ INFIX = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": PO
 INFIX |= dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], COMPARISON)
 INFIX |= dict.fromkeys(["%in%", "%%", "%/%"], 8)
 PREFIX = {"~": 1, "!": 4, "+": 10, "-": 10}
+CLOSERS = {"(": ")", "{": "}"}
 
 HINTS = dict.fromkeys("\"'`", "This quote is never closed.")
 HINTS |= {
@@ -136,7 +137,7 @@ class Parser:
 
     def operand(self, depth: int) -> Node:
         kind, text, place = token = self.next
-        if kind in ("end", "stray") or (kind == "symbol" and text not in (*PREFIX, "(", "[")):
+        if kind in ("end", "stray") or (kind == "symbol" and text not in (*PREFIX, *CLOSERS, "[")):
             raise self.unexpected("a name, a number or '('")
         self.tokens.pop()
         if kind == "number":
@@ -147,11 +148,12 @@ class Parser:
             return String(place, unquote(token))
         if text in PREFIX:
             return Unary(place, text, self.expression(PREFIX[text], depth))
-        if text == "(":
+        if text in CLOSERS:
             inner = self.expression(0, depth)
-            if not self.accept(")"):
-                raise self.unexpected("')'")
-            return Unary(place, "(", inner)
+            if not self.accept(CLOSERS[text]):
+                raise self.unexpected(repr(CLOSERS[text]))
+            # Braces hold arithmetic, so {a + b} is one variable and not two terms.
+            return Unary(place, "(", inner) if text == "(" else Call(place, "I", ((None, inner),))
         if text == "[":  # patsy's way to write c()
             return Call(place, "c", self.arguments("]", depth))
         return Literal(place, text) if text in WORDS else self.name_or_call(token, depth)

@@ -31,6 +31,7 @@ from survkit.prediction.registry import (
     has_two_ends,
     term_labels,
 )
+from survkit.r_options import PREDICTION_SYNONYMS
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,8 @@ def predict(
     _require_source("predict", fit)
     if isinstance(newdata, str):
         raise SurvkitError(f"The second argument is newdata. Did you mean type={newdata!r}?")
+    if isinstance(type, str) and type not in PREDICTIONS.known(fit):
+        type = PREDICTION_SYNONYMS.get(type, type)
     name, handler = PREDICTIONS.find(fit, type, fit._default_prediction)
     if level is None:
         level = fit.conf_int if isinstance(fit, Curves) else 0.95

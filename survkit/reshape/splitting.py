@@ -11,7 +11,7 @@ from survkit.errors import SurvkitError, public
 from survkit.formula.arguments import Arguments
 from survkit.formula.expression import option_node, option_value, per_row
 from survkit.formula.scope import Scope
-from survkit.formula.syntax import Call, Chain, Node, column_name
+from survkit.formula.syntax import Call, Chain, Node, column_name, quote_name
 from survkit.formula.table import Table
 from survkit.formula.values import Numbers, as_numbers
 from survkit.frame.accepts import Accepts
@@ -40,8 +40,8 @@ DEFAULT_NAMES = {"start": "tstart", "end": "tstop", "event": "event"}
 
 @public
 def survsplit(
-    formula: str,
-    data: Any,
+    formula: Any = None,
+    data: Any = None,
     cut: Any = None,
     *,
     episode: str | None = None,
@@ -60,7 +60,8 @@ def survsplit(
     ----------
     formula : str
         A right-censored, (start, stop] or competing-risks response, and on the right the columns
-        to keep, or `.` for all.
+        to keep, or `.` for all. In R's older form the data take its place, `end` and `event` name
+        their columns, and so does `start` if they have it.
     data : DataFrame, dict of columns, polars or Arrow table
     cut : numbers or durations
         Where to split. Durations count in days.
@@ -95,6 +96,12 @@ def survsplit(
     1   70     0.0  10.0       0     1
     2   70    10.0  12.0       1     2
     """
+    if data is None and not isinstance(formula, str):
+        formula, data = None, formula
+    if data is None:
+        raise SurvkitError("survsplit() needs the data, as in survsplit(formula, data, cut=90).")
+    if formula is None:
+        formula = formula_of_columns(Table(data), start, end, event)
     left, right = split_formula(formula)
     if not isinstance(left, Call) or not is_surv(left):
         raise SurvkitError('survsplit() needs a response, as in "Surv(time, status) ~ .".')
@@ -136,6 +143,18 @@ def survsplit(
         censor_other_events(result, roles, last, names["event"])
     result = with_columns(result, {name: made[option] for option, name in names.items()})
     return hand_on(roles, result, names, censored) if roles else result
+
+
+def formula_of_columns(table: Table, start: str | None, end: str | None, event: str | None) -> str:
+    """Write the formula that R's older form stands for."""
+    if end is None or event is None:
+        raise SurvkitError(
+            'survsplit() needs a formula, as in "Surv(time, status) ~ .", or else the names of the'
+            ' columns, as in end="time", event="status".'
+        )
+    start = start or DEFAULT_NAMES["start"]
+    names = [start, end, event] if start in table else [end, event]
+    return f"Surv({', '.join(map(quote_name, names))}) ~ ."
 
 
 def response_nodes(arguments: Arguments) -> dict[str, Node]:
