@@ -251,6 +251,13 @@ class Fit(Estimates, Displayed, Plotted):
     # What it says in its printout.
 
     @property
+    def _effect_name(self) -> str:
+        """What a paper calls exp(coef), or else the coefficient itself."""
+        if self.ratio_name != "exp(coef)":
+            return self.ratio_name or "coefficient"
+        return "odds ratio" if self.response.kind == "binary" else "hazard ratio"
+
+    @property
     def _short_title(self) -> str:
         """The model's name in a legend."""
         return self.title.partition(" regression")[0]

@@ -18,6 +18,24 @@ PLAIN: dict[str, Any] = {"parse_math": False}
 _MOST_VECTOR_POINTS = 5000
 
 
+def palette() -> list[str]:
+    """Return the colours for groups: the user's own cycle if one is set, and else ours."""
+    from matplotlib import colors, rcParams, rcParamsDefault
+
+    cycle = rcParams["axes.prop_cycle"]
+    if cycle != rcParamsDefault["axes.prop_cycle"] and "color" in cycle.keys:
+        return [colors.to_hex(each) for each in cycle.by_key()["color"]]
+    return [*PALETTE[:-1], ink()]
+
+
+def ink(share: float = 1.0) -> str:
+    """Return the colour of text, or a share of it over the background, in any style."""
+    from matplotlib import colors, rcParams
+
+    text, paper = (np.array(colors.to_rgb(rcParams[k])) for k in ("text.color", "axes.facecolor"))
+    return colors.to_hex(tuple(share * text + (1 - share) * paper))
+
+
 def axes(ax: Any, width: float = 6.4, height: float = 4.2) -> Any:
     """Return the caller's Axes, or new ones."""
     return panels(ax, 1, (width, height))[0]

@@ -55,15 +55,8 @@ def draw_forest(fit: Fit, ax: Any, term: Any = None, level: float = 0.95) -> Any
     if ratios:
         ax.set_xscale("log")
         canvas.plain_log_ticks(ax.xaxis, *ax.get_xlim())
-    canvas.label(ax, f"{effect_name(fit).capitalize()}, with {percent(level)} CI", "")
+    canvas.label(ax, f"{fit._effect_name.capitalize()}, with {percent(level)} CI", "")
     return ax
-
-
-def effect_name(fit: Fit) -> str:
-    """Name what exp(coef) is, or else the coefficient itself."""
-    if fit.ratio_name != "exp(coef)":
-        return fit.ratio_name or "coefficient"
-    return "odds ratio" if fit.response.kind == "binary" else "hazard ratio"
 
 
 def draw_terms(fit: Fit, against: Any, ax: Any, level: float = 0.95) -> Any:
@@ -132,7 +125,7 @@ def _draw_effect(ax: Any, fit: Fit, source: str, terms: list[Term], level: float
         )
         ax.margins(x=0.2)
     canvas.level_line(ax, 0)
-    scale = f"Log {effect_name(fit)}" if fit.ratio_name else "Effect"
+    scale = f"Log {fit._effect_name}" if fit.ratio_name else "Effect"
     canvas.label(ax, source, f"{scale}, about the mean", " + ".join(term.label for term in terms))
 
 
