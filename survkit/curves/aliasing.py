@@ -7,6 +7,7 @@ import numpy as np
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, listing, name_rows
 from survkit.frame import ModelFrame, Rows
+from survkit.frame.penalties import PSPLINE, RIDGE
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +20,8 @@ class Aliasing:
     relations: Floats
 
     @classmethod
-    def of(cls, frame: ModelFrame, equation: str) -> "Aliasing":
-        """Find the relations."""
+    def of(cls, frame: ModelFrame, equation: str, aliased: list[str]) -> "Aliasing":
+        """Find the relations, given the names of the coefficients that are NaN."""
         fitted = frame.matrix(equation)
         rounding, centre = 1e-13 * abs(fitted).max(axis=0), fitted.mean(axis=0)
         centre *= frame.designs[equation].intercept or frame.schema.accepts.intercept == "absorb"
@@ -29,7 +30,11 @@ class Aliasing:
         fitted[:, scale <= rounding] = 0
         scale[scale <= rounding] = np.maximum(1e6 * rounding, 1e-3)[scale <= rounding]
         spread, axes = np.linalg.eigh((fitted / scale).T @ (fitted / scale) / frame.n)
-        return cls(equation, centre, scale, axes[:, spread < 1e-13])
+        relations, design = axes[:, spread < 1e-13], frame.designs[equation]
+        if equation == "main" and _is_penalised(frame):
+            # The penalty settles the other relations, such as a spline's in a gap of the data.
+            relations = relations @ np.linalg.qr(relations[np.isin(design.names, aliased)].T)[0]
+        return cls(equation, centre, scale, relations)
 
     def require_estimable(self, rows: Rows) -> None:
         """Raise an error for rows that break a relation.
@@ -48,3 +53,7 @@ class Aliasing:
                 f" of the new data: no fitted row had such values of {listing(names)}, which is why"
                 " a coefficient is NaN."
             )
+
+
+def _is_penalised(frame: ModelFrame) -> bool:
+    return any(each in (PSPLINE, RIDGE) for each in frame.schema.specification.specials.values())

@@ -170,13 +170,14 @@ class Fit(Estimates, Displayed, Plotted):
     @cached_property
     def _point_predictor(self) -> Predictor:
         frame = self.frame
+        aliased = [self.names[k] for k in np.flatnonzero(~self.estimated)]
         return Predictor(
             schema=frame.schema,
             effects=self.effects,
             covariance=None,
             baseline=self._baseline_model(),
             reference=self._reference,
-            aliasing=[] if self.estimated.all() else [Aliasing.of(frame, e) for e in frame.designs],
+            aliasing=[Aliasing.of(frame, e, aliased) for e in frame.designs] if aliased else [],
         )
 
     def _predictor(self, se: bool) -> Predictor:
