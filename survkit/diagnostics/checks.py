@@ -14,9 +14,12 @@ from survkit.diagnostics.proportionality import cox_zph
 from survkit.errors import SurvkitError, silenced
 from survkit.estimation.fit import Fit
 from survkit.estimation.updating import update
+from survkit.formula.expression import option_node
 from survkit.formula.functions.rms import curvature_terms
-from survkit.formula.syntax import quote_name
+from survkit.formula.syntax import quote_name, substituted
 from survkit.formula.table import Table
+from survkit.frame import ModelFrame
+from survkit.frame.gathering import meanings_in
 from survkit.inference.chi_square import Test
 from survkit.inference.wald import hotelling
 from survkit.models.cox.fitted import CoxFit
@@ -209,9 +212,9 @@ def left_out(fit: Fit, data: Any) -> Iterator[Check]:
     if data is None or "martingale" not in residual_types(fit):
         return
     martingale = pd.Series(residuals(fit, "martingale").to_numpy()[fit.frame.used])
-    table = Table(data)
+    table, used = Table(data), _columns_used(fit.frame)
     for name in table.keys:
-        if name in fit.frame.table or table.column(name).dtype.kind not in "fiub":
+        if name in used or table.column(name).dtype.kind not in "fiub":
             continue
         values = pd.Series(fit.frame.values(name, "data", data))
         if values.nunique() > 1:
@@ -234,6 +237,21 @@ def left_out(fit: Fit, data: Any) -> Iterator[Check]:
                 abs(r) * values.count() ** 0.5 / 2,
                 panel,
             )
+
+
+def _columns_used(frame: ModelFrame) -> set[str]:
+    """The frame's table is no guide: it has what `step` dropped, and renames a Surv's columns."""
+    specification, meanings = frame.schema.specification, meanings_in(frame.schema.memory.env)
+    options = [frame.arguments[name] for name in ("weights", "cluster", "id")]
+    nodes = [specification.response, *specification.variables.values()]
+    nodes += [specification.cluster] if specification.cluster else []
+    nodes += [
+        substituted(option_node(text, frame.table), meanings)
+        for text in options
+        if isinstance(text, str)
+    ]
+    parts = [part for node in nodes for part in node.walk()]
+    return {name for part in parts for name in (part.label, *part.columns)}
 
 
 def _refit(fit: Fit, formula: str | None, **options: Any) -> Fit | None:
