@@ -125,7 +125,7 @@ def _keeping_env(frame: ModelFrame, tt: Any, env: Mapping[str, Any]) -> ModelFra
     names = ({name for node in nodes for name in node.columns} - {"x", "t"}) & env.keys()
     used = {name: deepcopy(env[name]) for name in names if is_variable(env[name])}
     called = {node.function for node in nodes if isinstance(node, Call)}
-    used |= {name: picklable(env[name]) for name in called if is_users_function(env.get(name))}
+    used |= {name: picklable(env[name]) for name in called if is_users_function(name, env)}
     return replace(
         frame, arguments=frame.arguments | {"env": used | (frame.arguments["env"] or {})}
     )

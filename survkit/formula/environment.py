@@ -9,12 +9,29 @@ import numpy as np
 
 from survkit.errors import SurvkitError, listing, suggest
 from survkit.formula.columns import as_column, read_column, type_name
+from survkit.formula.functions import FUNCTIONS
 from survkit.formula.syntax import Node
 from survkit.formula.table import Table
 from survkit.formula.values import Basis, Categories, Dates, Value
 
 # Under this key a fit's `env` records what references such as `df$age` stood for.
 BINDINGS = "bound references"
+_LIBRARIES = frozenset(
+    [
+        "builtins",
+        "math",
+        "statistics",
+        "numpy",
+        "scipy",
+        "pandas",
+        "polars",
+        "matplotlib",
+        "sklearn",
+        "statsmodels",
+        "patsy",
+        "formulaic",
+    ]
+)
 
 
 def checked_env(env: object) -> Mapping[str, Any]:
@@ -27,10 +44,17 @@ def is_variable(item: object) -> bool:
     return not (callable(item) or isinstance(item, ModuleType))
 
 
-def is_users_function(item: object) -> bool:
-    """After `from survkit import *`, a formula's `quantile()` must still be R's."""
-    module = getattr(item, "__module__", None) or ""
-    return callable(item) and not module.startswith(("survkit.api.", "survkit.frame."))
+def is_users_function(name: str, env: Mapping[str, Any]) -> bool:
+    """Tell whether a call means a function in `env`, and not the formula's own of that name.
+
+    After `from numpy import *`, `var()` in a formula that is given `globals()` must still be R's.
+    """
+    if not callable(item := env.get(name)):
+        return False
+    module = getattr(item, "__module__", None) or type(item).__module__
+    if "__name__" in env and name in FUNCTIONS and module.partition(".")[0] in _LIBRARIES:
+        return False
+    return not module.startswith(("survkit.api.", "survkit.frame."))
 
 
 def as_table(item: Any) -> Table | None:

@@ -182,7 +182,7 @@ class Scope(Context):
 
     def call(self, node: Call) -> Value:
         name = node.function
-        if is_users_function(self.env.get(name)):
+        if is_users_function(name, self.env):
             function = self.memory.env[name] = picklable(self.env[name])
             return call_user_function(function, node, self)
         if name in FUNCTIONS:

@@ -13,12 +13,17 @@ from survkit.formula.columns import as_column
 
 
 class Table:
-    """Named columns and a row index. With `copy`, each column is copied when first read."""
+    """Named columns and a row index. With `copy`, each column is copied when first read.
+
+    It is `labelled` unless it came with no index, and its rows were merely numbered.
+    """
 
     def __init__(self, data: Any, *, copy: bool = False) -> None:
         self.index: pd.Index[Any]
         data = data if isinstance(data, Mapping | pd.DataFrame) else collected(data)
+        self.labelled = isinstance(data, pd.DataFrame)
         if isinstance(data, Mapping):
+            self.labelled = any(isinstance(items, pd.Series) for items in data.values())
             data, self.index = from_mapping(data)
             keys = list(data)
         elif isinstance(data, pd.DataFrame):
@@ -107,7 +112,7 @@ def table_of(columns: dict[str, Any], index: "pd.Index[Any]") -> Table:
     """Wrap columns that are already converted and aligned."""
     table = Table.__new__(Table)
     table.source, table.index, table.copy, table.repeated = columns, index, False, set()
-    table.keys, table.read = {name: name for name in columns}, dict(columns)
+    table.keys, table.read, table.labelled = {name: name for name in columns}, dict(columns), True
     return table
 
 

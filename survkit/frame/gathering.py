@@ -9,13 +9,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from survkit.formula.columns import same_values
 from survkit.formula.environment import BINDINGS, unknown_name
 from survkit.formula.syntax import Call, Name, Node, Subscript, column_name
 from survkit.formula.table import Table, table_of
+from survkit.frame.pairing import Pairing
 from survkit.frame.references import NO_DATA, Finder, Found, has_columns, references, root_of
 from survkit.frame.surv import Surv
 
@@ -34,12 +34,15 @@ class Binding:
         Whether its values go by position, and so hold for the fitted table alone.
     synonyms : mapping
         For some of the columns, another name under which new data may have it.
+    form : str
+        For a response, its type and coding.
     """
 
     meaning: Node
     names: tuple[str, ...]
     positional: bool
     synonyms: Mapping[str, str]
+    form: str = ""
 
 
 def bindings_in(env: Mapping[str, Any]) -> dict[str, Binding]:
@@ -64,6 +67,7 @@ class Gathering:
 
     finder: Finder
     table: Table
+    pairing: Pairing
     reserved: set[str]  # the bare names in the formula, which no new column may hide
     selectors: set[str]  # the subscripts that choose the response's rows
     bindings: dict[str, Binding] = field(default_factory=dict)
@@ -129,11 +133,6 @@ class Gathering:
             and len(base) != len(self.table)
         )
 
-    def aligned(self, found: Found, node: Node) -> dict[str, Any]:
-        by_label = found.indexed and not found.by
-        rows = self.table.positions_in(found.index, node.label) if by_label else slice(None)
-        return {name: found.column(name)[rows] for name in found.names}
-
     def place(self, column: Any, name: str | None, qualified: str) -> str:
         """Add a column under its own name if that is free, and return the name that it has."""
         if name and name in self.table and same_values(self.table.peek(name), column):
@@ -145,10 +144,8 @@ class Gathering:
         return name
 
     def bind_columns(self, node: Node, found: Found) -> None:
-        columns, named = (
-            self.aligned(found, node),
-            found.named and found.by in ("", *self.selectors),
-        )
+        columns = self.pairing.columns(found, node)
+        named = found.named and found.by in ("", *self.selectors)
         if (name := column_name(node)) is not None and not found.several:
             self.place(columns[name], None, name)
             return
@@ -162,16 +159,15 @@ class Gathering:
         self.bindings[node.label] = Binding(meaning, node.columns, bool(found.by), synonyms)
 
     def bind_response(self, node: Node, found: Found, surv: Surv) -> None:
-        _check_rows_of_response(node, found, surv, self.table)
         parts = {}
-        for role, column in self.aligned(found, node).items():
+        for role, column in self.pairing.columns(found, node).items():
             # A Series keeps its name through arithmetic, so only equal values show what it is.
             own = surv._names[role]
             same = own in self.table and same_values(self.table.peek(own), column)
             placed = own if same else self.place(column, None, f"{node.label}${role}")
             parts[role] = Name(node.place, placed, written=Name(node.place, own or role).label)
         meaning = surv._as_call(parts, node.place)
-        self.bindings[node.label] = Binding(meaning, node.columns, bool(found.by), {})
+        self.bindings[node.label] = Binding(meaning, node.columns, bool(found.by), {}, surv._form)
 
 
 def gather(
@@ -182,7 +178,7 @@ def gather(
     nodes = [response, *(each for each in others if isinstance(each, Node))]
     names = {name for node in nodes for name in map(column_name, references(node)) if name}
     table, selectors = _rows_of(response, nodes, others, finder)
-    gathering = Gathering(finder, table, names, selectors)
+    gathering = Gathering(finder, table, Pairing.of(table), names, selectors)
     if column_name(response) in table:  # it may be a column that holds a Surv
         found = finder.find(response)
         if found is not None and found.surv is not None:
@@ -197,7 +193,7 @@ def _is_generated(node: Node, has_data: bool) -> bool:
     if not isinstance(node, Call):
         return False
     if node.function == "c":
-        return not has_data or any(_is_generated(child, has_data) for child in node.children)
+        return not has_data or any(root_of(x) or _is_generated(x, has_data) for x in node.children)
     return node.function in _GENERATORS
 
 
@@ -234,27 +230,3 @@ def _rows_of(
     table = table_of({}, index)
     table.copy = True
     return table, selectors
-
-
-def _check_rows_of_response(node: Node, found: Found, surv: Surv, table: Table) -> None:
-    """An index that was reset lines up with a response's, but labels other subjects."""
-    lengths = f"{node.label} has {len(found)} rows, but the data have {len(table)}."
-    if not found.indexed or found.by:
-        if len(found) != len(table):
-            raise node.fault(f"{lengths} Select the same rows of both, or use subset=.")
-        return
-    if len(found) < len(table):
-        raise node.fault(f"{lengths} Select the same rows of both, or use subset=.")
-    rows, name = table.positions_in(found.index, node.label), surv._names["time"]
-    times = found.column("time")
-    stored = table.peek(name) if name in table else times[:0]
-    if same_values(stored, times[rows]):
-        return
-    renumbered = table.index.equals(pd.RangeIndex(len(table)))
-    shuffled = len(stored) == len(times) and same_values(np.sort(stored), np.sort(times))
-    if shuffled or (renumbered and len(found) > len(table)):
-        cause = f"The data's {name} is in another order than {node.label}." if shuffled else lengths
-        raise node.fault(
-            f"{cause} Their index may have been reset, so it cannot match them up. Build"
-            f" {node.label} from these data, or write Surv() in the formula."
-        )

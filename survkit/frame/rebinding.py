@@ -9,10 +9,11 @@ from survkit.errors import SurvkitError, listing
 from survkit.formula.columns import same_values
 from survkit.formula.context import Memory
 from survkit.formula.environment import BINDINGS
+from survkit.formula.parser import parse
 from survkit.formula.syntax import Call, Name, Place
 from survkit.formula.table import Table
 from survkit.frame.gathering import Binding, bindings_in, split_data
-from survkit.frame.references import NO_DATA, Finder
+from survkit.frame.references import NO_DATA, Finder, Found
 
 
 def table_of_new_data(newdata: Any, memory: Memory) -> Table:
@@ -21,36 +22,41 @@ def table_of_new_data(newdata: Any, memory: Memory) -> Table:
         return Table(newdata)
     plain, wide = split_data(newdata)
     if wide and not plain:
-        first = next(iter(wide.values()))
-        plain = pd.DataFrame(
-            index=first.index if isinstance(first, pd.DataFrame) else range(len(first))
-        )
+        every = [found for name, item in wide.items() if (found := Found.of(item, name))]
+        plain = pd.DataFrame(index=max(every, key=lambda f: f.indexed).index if every else None)
     table = Table(plain)
     finder = Finder(table, wide)
     for label, binding in bindings.items():
         if label in wide or label in table:
-            _unpack(label, binding, finder, table)
+            _unpack(label, binding, finder.find(Name(Place(label, 0), label)), table)
+        elif binding.synonyms and not binding.positional and set(binding.names) <= wide.keys():
+            _unpack(label, binding, finder.find(parse(label)), table)
         for name, synonym in binding.synonyms.items():
             if name not in table and synonym in table and synonym not in memory.types:
                 table.add(name, table.column(synonym))
     return table
 
 
-def _unpack(label: str, binding: Binding, finder: Finder, table: Table) -> None:
-    """Spread a new matrix or response over the columns that the fitted one became."""
-    found = finder.find(Name(Place(label, 0), label))
-    if found is None or not (found.several or found.surv) or not isinstance(binding.meaning, Call):
+def _unpack(label: str, binding: Binding, found: Found | None, table: Table) -> None:
+    """Spread a new matrix or response, or a part of one, over the columns of the fitted one."""
+    meaning = binding.meaning
+    if found is None or found.table is table or isinstance(meaning, Call) != found.wide:
         return
-    parts = {str(key): node.columns[0] for key, node in binding.meaning.arguments if node.columns}
+    if found.surv is not None and found.surv._form != binding.form:
+        raise SurvkitError(
+            f"The new {label} ({found.surv._form}) must have the type and the coding of the"
+            f" fitted one ({binding.form or 'no Surv'})."
+        )
+    pairs = meaning.arguments if isinstance(meaning, Call) else [(found.names[0], meaning)]
+    parts = {str(key): node.columns[0] for key, node in pairs if node.columns}
     keys = found.names if found.named and "1" not in parts else tuple(parts)
     if len(found) != len(table) or len(found.names) != len(parts) or set(keys) != set(parts):
         raise SurvkitError(
             f"In the new data, {label} must have a row for each of the {len(table)} rows, and the"
             f" columns that it had in the fit: {listing(parts, 12)}."
         )
-    rows = (
-        table.positions_in(found.index, label) if found.indexed and not found.surv else slice(None)
-    )
+    by_label = found.indexed and table.labelled
+    rows = table.positions_in(found.index, label) if by_label else slice(None)
     for key, name in zip(keys, found.names, strict=True):
         table.add(parts[key], found.column(name)[rows])
 

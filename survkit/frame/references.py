@@ -36,6 +36,10 @@ class Found:
         Whether new data would have these variables under these names.
     by : str
         The subscript or the call that chose the rows, if one did.
+    in_order : bool
+        Whether the rows were at most thinned out, and not rearranged.
+    origin : str
+        The name of the table or the response that it comes from, if it comes from one.
     """
 
     table: Table
@@ -46,15 +50,19 @@ class Found:
     surv: Surv | None = None
     rows: Ints | slice = field(default_factory=lambda: slice(None))
     by: str = ""
+    in_order: bool = True
+    origin: str = ""
 
     @classmethod
     def of(cls, item: Any, name: str) -> "Found | None":
         """Describe a value from `env`, or return None if it has no rows."""
         if isinstance(item, Surv):
-            return cls(item._table, tuple(item._table.keys), indexed=item._indexed, surv=item)
+            return cls(
+                item._table, tuple(item._table.keys), indexed=item._indexed, surv=item, origin=name
+            )
         if (table := as_table(item)) is not None:
             named = not isinstance(item, np.ndarray)
-            return cls(table, tuple(table.keys), True, isinstance(item, pd.DataFrame), named)
+            return cls(table, tuple(table.keys), True, table.labelled, named, origin=name)
         if not pd.api.types.is_list_like(item, allow_sets=False) and not hasattr(item, "to_numpy"):
             return None
         column, indexed = as_column(item, f"env[{name!r}]"), isinstance(item, pd.Series)
@@ -68,13 +76,19 @@ class Found:
     def index(self) -> "pd.Index[Any]":
         return self.table.index[self.rows]
 
+    @property
+    def wide(self) -> bool:
+        """Whether it is more than a vector."""
+        return self.several or self.surv is not None
+
     def column(self, name: str) -> Any:
         return self.table.peek(name)[self.rows]
 
     def of_rows(self, chosen: Ints, by: str) -> "Found":
+        picked = replace(self, by=by, in_order=self.in_order and bool((np.diff(chosen) > 0).all()))
         if self.surv is not None:
-            return replace(self, surv=(part := self.surv[chosen]), table=part._table, by=by)
-        return replace(self, rows=np.arange(len(self.table))[self.rows][chosen], by=by)
+            return replace(picked, surv=(part := self.surv[chosen]), table=part._table)
+        return replace(picked, rows=np.arange(len(self.table))[self.rows][chosen])
 
     def as_constant(self) -> Any:
         """Return it as a value for `env`."""
@@ -226,7 +240,15 @@ class Finder:
         if (surv := reassembled(table.column(name), name)) is None:
             return replace(table, names=(name,), several=False)
         own = table_of({role: surv._table.column(role) for role in surv._table.keys}, table.index)
-        return Found(own, tuple(own.keys), indexed=table.indexed, surv=surv, by=table.by)
+        return Found(
+            own,
+            tuple(own.keys),
+            indexed=table.indexed,
+            surv=surv,
+            by=table.by,
+            in_order=table.in_order,
+            origin=name,
+        )
 
     def _no_column(self, node: Subscript, name: str, known: list[Any]) -> Exception:
         hint = suggest(name, known) or f" Its columns are {listing(known, 12)}."

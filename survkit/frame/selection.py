@@ -72,6 +72,12 @@ class Selection:
                 f"{node.label} has length {len(value)}, but a term needs a value for each of the"
                 f" {len(self.index)} rows."
             )
+        memory = self.scope.memory
+        if self.scope.replaying and len(value) > 1 and memory.types.keys().isdisjoint(node.columns):
+            raise node.fault(
+                f"{node.label} spells out values for the fitted rows, so it has none for new data."
+                " Make it a column of the data."
+            )
         return value
 
     def response(self, node: Node, accepts: Accepts) -> Response:

@@ -115,6 +115,13 @@ class Surv:
     def __iter__(self) -> Iterator["Observation"]:
         return map(partial(Observation, self), range(len(self)))
 
+    @property
+    def _form(self) -> str:
+        """Say how its columns are read, which must be the same for a new response as in the fit."""
+        if isinstance(self._coding, Categories):
+            return f"competing risks, censored at {self._coding.levels[0]!r}"
+        return f"type {self.response.kind!r}" + (", coded 1/2" if self._coding == 2 else "")
+
     def _as_call(self, columns: Mapping[str, Node], place: Place) -> Call:
         """Write the formula's `Surv()` that reads this response from these columns."""
         arguments = dict(columns)

@@ -97,7 +97,9 @@ def survsplit(
     """
     left, right = split_formula(formula)
     if not isinstance(left, Call) or not is_surv(left):
-        raise SurvkitError('survsplit() needs a response, as in "Surv(time, status) ~ .".')
+        raise SurvkitError(
+            'survsplit() needs a response written out in columns, as in "Surv(time, status) ~ .".'
+        )
     if cut is None:
         raise SurvkitError("survsplit() needs the times to split at, as in cut=[90, 180].")
     scope = Scope(Table(data), env)
