@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.dispatch import call_with
-from survkit.errors import SurvkitError, choose_short, public, warn
+from survkit.errors import SurvkitError, check_flag, choose_short, public, warn
 from survkit.estimation.fit import Fit
 from survkit.formula.values import Numbers
 from survkit.frame import Accepts, ModelFrame, model_frame
@@ -17,6 +17,7 @@ from survkit.inference.intervals import CONF_TYPES
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.curves import model_curves
 from survkit.nonparametric.curves import observed_estimate
+from survkit.nonparametric.follow_up import marked_as_reverse, reversed_frame
 from survkit.prediction.curve_tables import Curves
 
 _ACCEPTS = Accepts(
@@ -58,6 +59,7 @@ def survfit(
     na_action: str | None = None,
     timefix: bool | None = None,
     type: str | None = None,
+    reverse: bool = False,
 ) -> Curves:
     """Estimate survival curves, from data or from a fitted model.
 
@@ -91,6 +93,9 @@ def survfit(
         As in `coxph`.
     type : {"kaplan-meier", "fleming-harrington", "fh2"}, optional
         R's older way to set `stype` and `ctype`: to (1, 1), (2, 1) or (2, 2).
+    reverse : bool, default False
+        Give the reverse Kaplan-Meier estimate, whose median is the median follow-up: censorings
+        and events of any cause change places. (start, stop] rows of one subject need an `id`.
 
     Returns
     -------
@@ -128,12 +133,18 @@ def survfit(
     options |= {"start_time": start, "at": at, "weights": weights, "weight_type": weight_type}
     options |= {"subset": subset, "cluster": cluster, "id": id, "robust": robust, "env": env}
     options |= {"na_action": na_action, "timefix": timefix}
+    options["reverse"] = check_flag("reverse", reverse) or None
     if isinstance(formula, str):
         return call_with(
             _from_data, "survfit() of a formula", formula, data=data, newdata=newdata, **options
         )
     if not isinstance(formula, Fit):
         raise SurvkitError(f"survfit() takes a formula or a fitted model, not {formula!r:.40}.")
+    if reverse:
+        raise SurvkitError(
+            "reverse=True estimates the follow-up from data, not from a model. Give a formula, as"
+            ' in survfit("Surv(time, status) ~ 1", data, reverse=True).'
+        )
     if data is not None and newdata is not None:
         raise SurvkitError("The rows are given twice: keep either data or newdata.")
     rows = data if newdata is None else newdata
@@ -166,6 +177,7 @@ def _from_data(
     start_time: float | None = None,
     newdata: Any = None,
     at: Any = None,
+    reverse: bool = False,
     **shared: Any,
 ) -> Curves:
     if newdata is not None or at is not None:
@@ -175,10 +187,11 @@ def _from_data(
     if stype not in (1, 2) or ctype not in (1, 2):
         raise SurvkitError(f"stype and ctype must be 1 or 2, not {stype!r} and {ctype!r}.")
     frame = model_frame(formula, data, _ACCEPTS, **shared)
+    frame = reversed_frame(frame) if reverse else frame
     curves = observed_estimate(frame, conf_type, conf_int, stype, ctype, start_time)
     if len(curves.labels) > _MOST_VALUES:  # fewer curves need no look at the rows
         _warn_of_measurements(frame)
-    return curves
+    return marked_as_reverse(curves) if reverse else curves
 
 
 def _warn_of_measurements(frame: ModelFrame) -> None:

@@ -44,6 +44,8 @@ class Curves(Displayed, Plotted):
         For Kaplan-Meier and Turnbull curves, the log likelihood that they maximise.
     title, method : str
         The estimate's name in a printout, and in a legend.
+    reverse : bool
+        Whether these are reverse Kaplan-Meier curves, whose events are the censorings.
     start : float
         The time from which the curves, and the areas under them, count.
     predicted : PredictedCurves
@@ -73,6 +75,7 @@ class Curves(Displayed, Plotted):
     start_time: float | None
     remarks: tuple[str, ...] = ()
     groups: Factor | None = None
+    reverse: bool = False
 
     predict: ClassVar[Callable[..., Any]]  # `sk.predict`, which `survkit.api.methods` binds
     _default_prediction: ClassVar[str] = "survival"
