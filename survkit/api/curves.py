@@ -83,8 +83,6 @@ def rmst(
     _require_curves("rmst", curves)
     if (limit := as_time(tau, "tau")) <= curves.starts.min() and curves.predicted.origin > -np.inf:
         raise SurvkitError(f"tau={tau!r} must come after the start of the curves.")
-    if contrast is not None and len(curves.labels) < 2:
-        raise SurvkitError("A contrast needs at least two curves.")
     return curves.restricted_means(limit, contrast, extend)
 
 

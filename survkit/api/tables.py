@@ -29,6 +29,7 @@ def summary(
     working: bool | None = None,
     censored: bool | None = None,
     extend: bool | None = None,
+    contrast: str | None = None,
 ) -> Report:
     """Describe a result in full, as text and, in a notebook, as HTML.
 
@@ -47,6 +48,8 @@ def summary(
         For curves, also show the times that have only censorings.
     extend : bool, default False
         Carry a step curve's last value past the end of follow-up, where it is otherwise NaN.
+    contrast : {"difference", "ratio"}, optional
+        For curves, set each against the first at `times`, as in `tidy`.
 
     Returns
     -------
@@ -63,6 +66,7 @@ def summary(
     if not isinstance(x, Fit | Curves):
         raise SurvkitError(f"summary() does not apply to a {type(x).__name__}.")
     options = {"times": times, "level": level, "brief": brief, "working": working}
+    options["contrast"] = contrast
     context = f"summary() of {'a fit' if isinstance(x, Fit) else 'curves'}"
     return call_with(type(x).summary, context, x, **options, censored=censored, extend=extend)
 
@@ -76,6 +80,7 @@ def tidy(
     level: float | None = None,
     working: bool | None = None,
     extend: bool | None = None,
+    contrast: str | None = None,
 ) -> pd.DataFrame:
     """Return a result as a plain table.
 
@@ -92,13 +97,17 @@ def tidy(
         For a fit or a bootstrap, the confidence level.
     working, extend
         For curves, as in `summary`.
+    contrast : {"difference", "ratio"}, optional
+        For curves, set each against the first at `times`. A ratio's confidence interval and test
+        use its log. The standard errors allow for clusters, or a model, that the curves share.
 
     Returns
     -------
     DataFrame
         For a fit: `term, estimate, std_error, statistic, p_value, conf_low, conf_high`. For curves:
         `strata, time, n_risk, n_event, n_censor, surv, std_error, conf_low, conf_high, cumhaz,
-        cumhaz_se`.
+        cumhaz_se`, or with a contrast `strata, time, estimate, std_error, conf_low, conf_high,
+        p_value`.
 
     Examples
     --------
@@ -111,6 +120,7 @@ def tidy(
     2  ln_p:(Intercept)    0.4786
     """
     options = {"times": times, "exponentiate": exponentiate, "level": level, "working": working}
+    options["contrast"] = contrast
     if isinstance(x, Fit):
         return call_with(_tidy_fit, "tidy() of a fit", x, **options, extend=extend)
     if not isinstance(x, Displayed):

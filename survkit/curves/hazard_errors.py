@@ -41,6 +41,14 @@ class HazardErrors:
         """Return the influence function of one quantity, given its two gradients."""
         return np.append(by_beta @ self.covariance.root, by_hazard * np.sqrt(self.variance))
 
+    def covariances(self, by_beta: Floats, by_hazard: Floats) -> tuple[Floats, Floats]:
+        """Return how some quantities covary with the coefficients, and with the increments.
+
+        The first axis of their gradients, and of the results, runs over the quantities.
+        """
+        root = self.covariance.root
+        return by_beta @ root @ root.T, by_hazard * self.variance
+
     def of_spans(self, before: Ints, last: Ints, by_beta: Floats) -> Floats:
         """Return the variance of a lone baseline over slots (before, last], plus a term in beta."""
         parts = by_beta @ self.covariance.root

@@ -51,6 +51,14 @@ class Jackknife(HazardErrors, ABC):
     def influence(self, by_beta: Floats, by_hazard: Floats) -> Floats:
         return np.asarray(self.by_unit(by_hazard[None])[:, 0] + self.dfbeta @ by_beta)
 
+    def covariances(self, by_beta: Floats, by_hazard: Floats) -> tuple[Floats, Floats]:
+        parts = []
+        for batch in self._batches(len(by_beta)):
+            by_unit = self.by_unit(by_hazard[batch]) + self.dfbeta @ by_beta[batch].T
+            parts.append((by_unit.T @ self.dfbeta, self.by_slot(by_unit)))
+        with_beta, with_hazard = map(np.concatenate, zip(*parts, strict=True))
+        return with_beta, with_hazard
+
     def sums_variance(self, by_hazard: Floats) -> Floats:
         """Return the variance of each of the sums that `by_unit` takes."""
         return np.asarray(np.square(self.by_unit(by_hazard)).sum(axis=0))

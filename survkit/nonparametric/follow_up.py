@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survkit.arrays import Bools
+from survkit.arrays import Bools, Floats
 from survkit.errors import SurvkitError, name_rows
 from survkit.frame import ModelFrame
 from survkit.frame.grouping import groups_of
@@ -29,7 +29,7 @@ def reversed_frame(frame: ModelFrame) -> ModelFrame:
         right=np.where(censored, response.time, np.inf),
         cause=None,
         causes=(),
-        coding=f"censorings, where the event is {response.coding}"
+        coding=f"censorings, in place of {response.coding}"
         if response.coding and not response.causes
         else "censorings",
     )
@@ -64,7 +64,7 @@ def _last_rows(frame: ModelFrame) -> Bools:
     if entry is None:
         return np.ones(frame.n, dtype=bool)
     if subjects is None:
-        _require_separate_subjects(frame)
+        _require_separate_subjects(frame, entry)
         return np.ones(frame.n, dtype=bool)
     order = np.lexsort((time, subjects))
     this, following = order[:-1], order[1:]
@@ -75,12 +75,12 @@ def _last_rows(frame: ModelFrame) -> Bools:
     return np.asarray(time == pd.Series(time).groupby([subjects, tracks]).transform("max"))
 
 
-def _require_separate_subjects(frame: ModelFrame) -> None:
+def _require_separate_subjects(frame: ModelFrame, entry: Floats) -> None:
     """Raise an error if a row starts just when a censored one, of the same cluster, stops."""
     response = frame.response
     clusters = np.zeros(frame.n) if frame.cluster is None else frame.cluster
     starts, stops = (
-        pd.MultiIndex.from_arrays([clusters, times]) for times in (response.entry, response.time)
+        pd.MultiIndex.from_arrays([clusters, times]) for times in (entry, response.time)
     )
     if (continued := stops.isin(starts) & ~response.event).any():
         raise SurvkitError(

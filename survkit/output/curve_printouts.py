@@ -1,13 +1,14 @@
 """The tables in the printouts of curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
 from survkit.arrays import Floats
-from survkit.output.report import Table, counts, decimals, percent, times_as_text
+from survkit.output.report import Table, counts, decimals, p_values, percent, times_as_text
 
 MOST_CURVES_PRINTED, MOST_ROWS_PRINTED = 40, 400
+Cells = dict[str, Sequence[str]]
 
 
 def overview_table(rows: pd.DataFrame, sizes: Mapping[str, Floats], level: float) -> Table:
@@ -32,29 +33,56 @@ def step_tables(
     """Lay out the rows of `tidy` for each curve and state. Also return notes on them."""
     if at_events and "n_event" in table and "mass" not in table:
         table = table[table["n_event"] > 0]
+    tables, notes = _by_curve(table, lambda part: _cells(part, level, at_events))
+    if "cond_surv" in table:
+        notes.insert(
+            0,
+            "With n at risk and d events: 1 - d/n is the conditional survival, whose running"
+            " product is the Kaplan-Meier curve. The running sum of d/n is the Nelson-Aalen"
+            " cumulative hazard H, and exp(-H) is its survival curve. Greenwood's standard error"
+            " is the Kaplan-Meier curve times the root of the running sum of d/(n(n-d)).",
+        )
+    return tables, notes
+
+
+def contrast_tables(
+    table: pd.DataFrame, level: float, contrast: str, reference: str
+) -> tuple[list[Table], list[str]]:
+    """Lay out each curve's contrast with the `reference` likewise."""
+    quantity = "probability" if "state" in table else "survival"
+    headings = {"estimate": f"{quantity} {contrast}", "std_error": "se"}
+    headings |= {"conf_low": f"lower {percent(level)}", "conf_high": f"upper {percent(level)}"}
+
+    def cells(part: pd.DataFrame) -> Cells:
+        estimates = {heading: decimals(part[name], 4) for name, heading in headings.items()}
+        return {"time": times_as_text(part["time"]), **estimates, "p": p_values(part["p_value"])}
+
+    tables, notes = _by_curve(table, cells, f" against {reference.strip()}")
+    if contrast == "ratio" and table["std_error"].notna().any():
+        notes.insert(0, "The confidence intervals and tests use the log of the ratio.")
+    return tables, notes
+
+
+def _by_curve(
+    table: pd.DataFrame, cells: Callable[[pd.DataFrame], Cells], against: str = ""
+) -> tuple[list[Table], list[str]]:
+    """Return a table for each curve and state, and a note if there are too many rows to print."""
     parts = list(table.groupby([key for key in ("strata", "state") if key in table], observed=True))
     tables = [
         Table(
             [""] * min(len(part), MOST_ROWS_PRINTED),
-            _cells(part.iloc[:MOST_ROWS_PRINTED], level, at_events),
-            ", ".join([str(label).strip()] * (label != "all") + [f"state {s}" for s in state]),
+            cells(part.iloc[:MOST_ROWS_PRINTED]),
+            ", ".join(
+                [str(label).strip() + against] * (label != "all") + [f"state {s}" for s in state]
+            ),
         )
         for (label, *state), part in parts[:MOST_CURVES_PRINTED]
     ]
-    notes = []
-    if "cond_surv" in table:
-        notes.append(
-            "With n at risk and d events: 1 - d/n is the conditional survival, whose running"
-            " product is the Kaplan-Meier curve. The running sum of d/n is the Nelson-Aalen"
-            " cumulative hazard H, and exp(-H) is its survival curve. Greenwood's standard error"
-            " is the Kaplan-Meier curve times the root of the running sum of d/(n(n-d))."
-        )
-    if sum(len(each.labels) for each in tables) < len(table):
-        notes.append("The printout is cut short. Give times=, or use tidy() for every row.")
-    return tables, notes
+    cut = sum(len(each.labels) for each in tables) < len(table)
+    return tables, ["The printout is cut short. Give times=, or use tidy() for every row."] * cut
 
 
-def _cells(part: pd.DataFrame, level: float, at_events: bool) -> dict[str, Sequence[str]]:
+def _cells(part: pd.DataFrame, level: float, at_events: bool) -> Cells:
     limits = {"conf_low": f"lower {percent(level)}", "conf_high": f"upper {percent(level)}"}
     estimates = {"surv": "survival", "pstate": "probability", "std_error": "se", **limits}
     layout = {"time": "time", "n_risk": "at risk", "n_event": "events"}

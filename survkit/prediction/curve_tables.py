@@ -9,7 +9,7 @@ import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
-from survkit.errors import SurvkitError
+from survkit.errors import SurvkitError, warn
 from survkit.formula.values import Factor
 from survkit.frame import ModelFrame, Rows
 from survkit.frame.arguments import as_times
@@ -19,8 +19,15 @@ from survkit.inference.contrasts import contrast_table
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import on_scale
 from survkit.numerics.sizes import MOST_TABLE_ROWS, require_size
-from survkit.output.curve_printouts import MOST_CURVES_PRINTED, overview_table, step_tables
+from survkit.output.curve_printouts import (
+    MOST_CURVES_PRINTED,
+    contrast_tables,
+    overview_table,
+    step_tables,
+)
 from survkit.output.report import Displayed, Plotted, Report
+from survkit.prediction.curve_contrasts import check_contrast, probability_contrasts
+from survkit.prediction.curve_covariances import area_covariances
 from survkit.prediction.curve_selection import chosen_positions, find_label
 
 _GRID_POINTS = 101
@@ -138,13 +145,16 @@ class Curves(Displayed, Plotted):
         self, tau: float, contrast: str | None, extend: bool | None
     ) -> pd.DataFrame:
         """Return the rows of `rmst`."""
+        if contrast is not None:
+            check_contrast(contrast, len(self))
         times, curves, tables = np.full((1, len(self.labels)), tau), self.predicted, {}
         unknown = curves.past_follow_up(times, extend, self.labels)
         for name, state in curves.states.items():
             mean = curves.restricted_mean(times, state).unknown_where(unknown)
             area = mean.value[0] if state else np.maximum(mean.value[0] - self.starts, 0)
             variance = np.nan * area if mean.error is None else mean.std_error[0] ** 2
-            covariance = self._area_covariances(tau, state) if contrast else variance
+            correlated = contrast and not self._independent
+            covariance = area_covariances(curves, tau, state) if correlated else 0 * variance
             table = contrast_table(area, variance, covariance, contrast, self.conf_int)
             table.insert(0, "strata", self.strata(np.arange(len(area))[-len(table) :]))
             tables[name] = table
@@ -168,15 +178,19 @@ class Curves(Displayed, Plotted):
         working: bool = False,
         censored: bool = False,
         extend: bool | None = None,
+        contrast: str | None = None,
     ) -> Report:
         """Print each curve at its event times, or at `times`; see `survkit.summary`."""
         with np.errstate(all="ignore"):
-            table = self._tidy(times, working, extend)
-        at_events = times is None and not censored
-        tables, notes = step_tables(table, self.conf_int, at_events)
-        return Report(
-            self.title, self.frame.formula, self._facts(), tables, notes=[*self.remarks, *notes]
-        )
+            table = self._tidy(times, working, extend, contrast)
+        facts = self._facts()
+        if contrast is None:
+            tables, notes = step_tables(table, self.conf_int, times is None and not censored)
+        else:
+            tables, notes = contrast_tables(table, self.conf_int, contrast, self.labels[0])
+            facts.pop("Confidence interval", None)  # that of the curves themselves
+            notes += [self._no_contrast_errors] if self._no_contrast_errors else []
+        return Report(self.title, self.frame.formula, facts, tables, notes=[*self.remarks, *notes])
 
     def outline(self, intervals: bool) -> pd.DataFrame:
         """Return the table to draw. Confidence intervals may be NaN unless they are asked for."""
@@ -194,10 +208,15 @@ class Curves(Displayed, Plotted):
         return pd.Categorical.from_codes(codes, pd.Index(self.labels), validate=False)
 
     def _tidy(
-        self, times: Any = None, working: bool = False, extend: bool | None = None
+        self,
+        times: Any = None,
+        working: bool = False,
+        extend: bool | None = None,
+        contrast: str | None = None,
     ) -> pd.DataFrame:
-        table = self.table(
-            None if times is None else self.frame.response.matched(as_times(times)), extend
+        at = None if times is None else self.frame.response.matched(as_times(times))
+        table = (
+            self.table(at, extend) if contrast is None else self._contrasts(at, contrast, extend)
         )
         if not working:
             return table
@@ -208,6 +227,39 @@ class Curves(Displayed, Plotted):
                 " with times=, or with other estimates."
             )
         return pd.concat([table, by_hand], axis=1)
+
+    def _contrasts(self, times: Floats | None, contrast: str, extend: bool | None) -> pd.DataFrame:
+        """Set each curve against the first, at these times in this order."""
+        check_contrast(contrast, len(self))
+        if times is None:
+            raise SurvkitError("contrast= compares the curves at fixed times, so it needs times=.")
+        self._require_rows(len(times) * len(self))
+        curves, tables = self.predicted, {}
+        unknown = curves.past_follow_up(times[:, None], extend, self.labels)
+        if self._no_contrast_errors:
+            warn(self._no_contrast_errors)
+        for name, state in curves.states.items():
+            tables[name] = table = probability_contrasts(
+                curves, times, state, unknown, self._independent, contrast, self.conf_int
+            )
+            table.insert(0, "strata", self.strata(np.arange(1, len(self)).repeat(len(times))))
+        return self._joined(tables)
+
+    @property
+    def _independent(self) -> bool:
+        """Whether the curves are those of groups that share no cluster or subject."""
+        units = self.frame.sampling.units
+        return self.groups is not None and (not units or units.constant(1.0 + self.groups.codes))
+
+    @property
+    def _no_contrast_errors(self) -> str | None:
+        """Why a contrast at a fixed time has no standard error, if it has none."""
+        if self.predicted.probability(self.starts[None]).error is not None:
+            return None
+        return (
+            "These curves have no standard errors, so their contrast has no confidence interval or"
+            " p-value. For an interval, use bootstrap()."
+        )
 
     def _require_rows(self, steps: SupportsInt) -> None:
         """Check the size of a table that has so many steps for each state."""
@@ -256,13 +308,6 @@ class Curves(Displayed, Plotted):
         if estimate.error is None:
             return np.nan * estimate.value, np.nan * estimate.value
         return estimate.limits(self.conf_int)
-
-    def _area_covariances(self, tau: float, state: int) -> Floats:
-        """Return the covariance of each curve's area with the first curve's."""
-        each = (self.predicted.take(np.array([k])) for k in range(len(self.labels)))
-        influences = (one.linear_functional(tau, np.ones(1), state, area=True)[1] for one in each)
-        first = next(influences)
-        return np.array([first @ first, *(first @ other for other in influences)])
 
     def _long(
         self, key: str, points: Floats, columns: Mapping[str, Mapping[str, Floats]]

@@ -67,6 +67,10 @@ class WithinUnits(HazardErrors):
     def influence(self, by_beta: Floats, by_hazard: Floats) -> Floats:
         return np.concatenate([each.influence(by_beta, by_hazard) for each in self._parts])
 
+    def covariances(self, by_beta: Floats, by_hazard: Floats) -> tuple[Floats, Floats]:
+        between, within = (each.covariances(by_beta, by_hazard) for each in self._parts)
+        return between[0] + within[0], between[1] + within[1]
+
     def of_spans(self, before: Ints, last: Ints, by_beta: Floats) -> Floats:
         return np.asarray(sum(each.of_spans(before, last, by_beta) for each in self._parts))
 

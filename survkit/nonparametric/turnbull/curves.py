@@ -49,6 +49,14 @@ class TurnbullCurves(IntervalTables):
         return not self.frame.sampling.dependent
 
     @property
+    def _no_contrast_errors(self) -> str:
+        return (
+            "Turnbull's estimate at one time has no standard error, so this contrast has no"
+            " confidence interval or p-value. Compare the curves with rmst(contrast=) or"
+            " survdiff(), or fit a model with intervalreg()."
+        )
+
+    @property
     def loglik(self) -> float:
         """The log likelihood of all rows, summed over the curves."""
         return sum(estimate.loglik for estimate in self.estimates)
