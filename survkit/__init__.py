@@ -19,6 +19,7 @@ from survkit.data import describe_dataset, list_datasets, load_dataset
 from survkit.diagnostics.cox_snell import GoodnessOfFit, gof
 from survkit.diagnostics.proportionality import ProportionalityTest, cox_zph
 from survkit.effects.standardisation import Standardized, standardize
+from survkit.effects.subgroup_analysis import Subgroups, subgroups
 from survkit.errors import SurvkitError, SurvkitWarning
 from survkit.estimation.fit import Fit
 from survkit.estimation.updating import update
@@ -78,6 +79,7 @@ __all__ = [
     "Special",
     "Standardized",
     "Stata",
+    "Subgroups",
     "Surv",
     "SurvkitError",
     "SurvkitWarning",
@@ -119,6 +121,7 @@ __all__ = [
     "standardize",
     "stata",
     "step",
+    "subgroups",
     "summary",
     "survdiff",
     "survfit",

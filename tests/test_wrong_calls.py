@@ -48,6 +48,7 @@ PARTICULAR = {
     "predict": {"type": "survival", "times": 100},
     "standardize": {"times": 100},
     "stata": {"commands": "stset time", "data": DATA},
+    "subgroups": {"term": "sex", "by": "time > 300"},
     "summary": {"x": CURVES},
     "survfit": {"data": DATA},
     "survsplit": {"cut": [100]},

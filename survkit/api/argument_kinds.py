@@ -123,6 +123,11 @@ _BY_NAME = {
         'a formula such as "~ a + b", a list of terms, a fit, or a dict of lower and upper',
         lambda value: isinstance(value, Fit | Mapping) or _is_values(value, _of(str)),
     ),
+    "subgroups.by": Kind(
+        "a name or an expression, or a list or a dict of them",
+        lambda value: isinstance(value, Mapping) or _is_values(value),
+    ),
+    "subgroups.term": _TEXT,
     "survsplit.id": _TEXT,
     "cox_zph.fit": Kind("a Cox model from coxph()", _of(Fit), subject=True),
     "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Fit), True),

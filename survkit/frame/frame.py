@@ -10,8 +10,9 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError
 from survkit.formula.algebra import Labels
+from survkit.formula.parser import parse
 from survkit.formula.syntax import quote_name
-from survkit.formula.values import Positions
+from survkit.formula.values import NO_ROWS, Categories, Positions
 from survkit.frame.gathering import meanings_in
 from survkit.frame.new_data import new_rows
 from survkit.frame.response import Response
@@ -115,6 +116,13 @@ class ModelFrame(Rows):
         schema = replace(self.schema, specification=replace(specification, equations=equations))
         return replace(self, schema=schema)
 
+    def with_factor(self, label: str, factor: Categories) -> Self:
+        """Replace a variable, or add one that `with_terms` can then use. It has the used rows."""
+        fitted = {**self.schema.fitted, label: factor.take(NO_ROWS)}
+        seen = {**self.schema.seen, label: tuple(factor.found())}
+        schema = replace(self.schema, fitted=fitted, seen=seen)
+        return replace(self, schema=schema, variables={**self.variables, label: factor})
+
     def with_terms(self, terms: Sequence[Labels]) -> Self:
         """Give the main equation just these terms, each as its `Term.variables`, on the same rows.
 
@@ -123,7 +131,8 @@ class ModelFrame(Rows):
         """
         schema, old = self.schema, self.schema.specification
         terms = [term for term in terms if not set(old.strata).issuperset(term)]
-        formula = formula_with(old, terms, {})
+        added = {label: parse(label) for label in self.variables if label not in old.variables}
+        formula = formula_with(old, terms, added)
         new = specify(formula, self.table.keys, schema.accepts, meanings_in(schema.memory.env))
         fitted = {label: schema.fitted[label] for label in new.variables if label in schema.fitted}
         seen = {label: schema.seen[label] for label in new.variables if label in schema.seen}

@@ -144,13 +144,7 @@ class Rows:
         data : table, optional
             The same rows, with columns that are not in the model.
         """
-        table = self.table
-        if isinstance(spec, str):
-            extra = table if data is None else Table(data)
-            spec = substituted(option_node(spec, table, extra), meanings_in(self.schema.memory.env))
-            if data is not None and any(name not in table for name in spec.columns):
-                table = table.filled_from(extra, spec.columns)
-        scope = Scope(table, self.schema.memory.env)
+        spec, scope = option_in_scope(self, spec, None if data is None else Table(data))
         with np.errstate(all="ignore"):
             values = as_array(option_value(spec, what, scope))[self.used]
         if values.ndim > 1:
@@ -171,6 +165,16 @@ class Rows:
             strata=None if self.strata is None else self.strata.take(positions),
             response=None if self.response is None else self.response.take(positions),
         )
+
+
+def option_in_scope(rows: Rows, spec: Any, extra: Table | None) -> tuple[Any, Scope]:
+    """Parse an option if it is text, and find its variables among the rows' own and `extra`."""
+    table, env = rows.table, rows.schema.memory.env
+    if isinstance(spec, str):
+        spec = substituted(option_node(spec, table, extra or ()), meanings_in(env))
+        if extra is not None and any(name not in table for name in spec.columns):
+            table = table.filled_from(extra, spec.columns)
+    return spec, Scope(table, env)
 
 
 def total_offset(specification: Specification, variables: Mapping[str, Value]) -> Floats | None:

@@ -59,9 +59,9 @@ def widened(
     )
 
 
-def _joined(frame: ModelFrame, other: Table, names: list[str]) -> pd.DataFrame:
-    """Return the frame's data with more columns, from a table that must hold the same rows."""
-    rows, data = frame.table.positions_in(other.index, "data"), frame.data
+def same_rows_in(frame: ModelFrame, other: Table) -> Any:
+    """Return where a table has the frame's input rows. The columns that they share must agree."""
+    rows = frame.table.positions_in(other.index, "data")
     for name in (name for name in frame.table.keys if name in other):
         ours, theirs = (
             np.asarray(column, dtype=object)[frame.used]
@@ -73,6 +73,12 @@ def _joined(frame: ModelFrame, other: Table, names: list[str]) -> pd.DataFrame:
                 f"The column {name!r} of data differs from the one that was fitted. Pass the data"
                 " of the fit, with the same index, or fit the model to these data first."
             )
+    return rows
+
+
+def _joined(frame: ModelFrame, other: Table, names: list[str]) -> pd.DataFrame:
+    """Return the frame's data with more columns, from a table that must hold the same rows."""
+    rows, data = same_rows_in(frame, other), frame.data
     for name in names:
         if name in other and name not in data:
             column = other.column(name)[rows]
