@@ -129,6 +129,11 @@ _BY_NAME = {
         lambda value: isinstance(value, str) or is_table(value),
         subject=True,
     ),
+    "subgroups.by": Kind(
+        "a name or an expression, or a list or a dict of them",
+        lambda value: isinstance(value, Mapping) or _is_values(value),
+    ),
+    "subgroups.term": _TEXT,
     "survsplit.id": _TEXT,
     "cox_zph.fit": Kind("a Cox model from coxph()", _of(Fit), subject=True),
     "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Fit), True),
