@@ -58,6 +58,10 @@ def _is_drawn(value: Any) -> bool:
     return isinstance(value, Plotted | Surv)
 
 
+def _is_styles(value: Any) -> bool:
+    return isinstance(value, Mapping | list | tuple | np.ndarray) or _is_values(value)
+
+
 def _is_axes(value: Any) -> bool:
     if isinstance(value, list | tuple | np.ndarray):
         return all(map(_is_axes, value.flat if isinstance(value, np.ndarray) else value))
@@ -118,6 +122,13 @@ _BY_NAME = {
     "transform": Kind("a name or a function", lambda value: callable(value) or _of(str)(value)),
     "trend": Kind("True or a score for each group", _is_numbers),
     "at_risk": Kind("True, False or a list of times", _is_numbers),
+    **dict.fromkeys(
+        ("plot.labels", "colors", "linestyles"),
+        Kind("a list or a dict with an entry for each curve", _is_styles),
+    ),
+    "xlim": Kind("two times", _is_values),
+    "xticks": _NUMBERS,
+    "risk_stats": Kind(_NAMES.words, lambda value: _is_values(value, _of(str))),
     "ax": Kind("matplotlib Axes", _is_axes),
     "scope": Kind(
         'a formula such as "~ a + b", a list of terms, a fit, or a dict of lower and upper',

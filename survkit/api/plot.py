@@ -35,6 +35,18 @@ def plot(
     collapse: Any = None,
     label: str | None = None,
     title: str | None = None,
+    labels: Any = None,
+    colors: Any = None,
+    linestyles: Any = None,
+    xlim: Any = None,
+    xscale: float | None = None,
+    xticks: Any = None,
+    percent: bool | None = None,
+    pvalue: bool | None = None,
+    median: bool | None = None,
+    hazard_ratio: bool | None = None,
+    risk_stats: Any = None,
+    times: Any = None,
 ) -> Any:
     """Draw curves, a fit or a check with matplotlib, leaving its global style alone.
 
@@ -62,7 +74,24 @@ def plot(
     collapse : optional
         Add up influence residuals within these groups, as in `residuals`.
     label, title : str, optional
-        A curve's name in the legend; the title of a Cox-Snell plot.
+        In an overlay, what these curves are called; the title of a plot of curves or of `gof`.
+    labels, colors, linestyles : list or dict, optional
+        For each curve in order, or by its name, such as `{"sex=1": "Male"}`.
+    xscale : float, optional
+        Divide the times by this, such as 365.25. `xlim`, `xticks` and `at_risk` follow it.
+    xlim, xticks : sequence of float, optional
+        The two ends of the time axis, and its ticks.
+    percent : bool, default False
+        Run the vertical axis from 0 to 100%.
+    pvalue, hazard_ratio : bool, default False
+        Quote the log-rank or Gray's test, and each group's Cox hazard ratio against the first.
+        For a model's curves they are that model's Wald test and hazard ratios.
+    median : bool, default False
+        Draw a line from each median down to the time axis.
+    risk_stats : sequence of {"at_risk", "events", "censored"}, optional
+        The rows of the risk table. Events and censorings count up to and including each time.
+    times : sequence of float, optional
+        The grid of a parametric fit's curves, in the data's unit. It may run past follow-up.
 
     Returns
     -------
@@ -73,10 +102,16 @@ def plot(
     >>> ax = sk.plot(sk.survfit("Surv(time, status) ~ sex", sk.load_dataset("lung")))
     >>> ax.get_ylabel()
     'Survival probability'
+    >>> curves = sk.survfit("Surv(time, status) ~ sex", sk.load_dataset("lung"))
+    >>> sk.plot(curves, labels=["Male", "Female"], xscale=365.25, pvalue=True).get_xlabel()
+    'Time (years)'
     """
     options = {"kind": kind, "against": against, "data": data, "ax": ax, "term": term, "at": at}
     options |= {"newdata": newdata, "observed": observed, "cause": cause, "conf": conf}
     options |= {"level": level, "marks": marks, "at_risk": at_risk, "collapse": collapse}
+    options |= {"labels": labels, "colors": colors, "linestyles": linestyles, "percent": percent}
+    options |= {"xlim": xlim, "xscale": xscale, "xticks": xticks, "times": times, "median": median}
+    options |= {"pvalue": pvalue, "hazard_ratio": hazard_ratio, "risk_stats": risk_stats}
     if isinstance(x, ProportionalityTest) and term is None:  # it has one kind of plot, of a term
         options |= {"kind": None, "term": kind}
     return call_with(_drawing_for(x), "This plot", x, **options, label=label, title=title)

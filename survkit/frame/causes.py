@@ -44,6 +44,12 @@ def only_cause(response: Response, code: int) -> Response:
     )
 
 
+def any_cause(response: Response) -> Response:
+    """Return the response in which an event of any cause is the event."""
+    kind = "right" if response.entry is None else "counting"
+    return replace(response, kind=kind, cause=None, causes=())
+
+
 def require_events(response: Response, code: int, remedy: str = "") -> None:
     """Raise an error for a cause that no row has."""
     if not np.any(response.cause == code):

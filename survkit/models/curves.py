@@ -74,6 +74,7 @@ def model_curves(
         "conf_type": None if no_errors else conf_type or ("log" if stepped else None),
         "start": (predicted.origin if jumps else 0.0) if start_time is None else start_time,
         "start_time": start_time,
+        "_source": (fit, rows) if curve is None else None,
     }
     if isinstance(predicted, IntervalCurves):
         _require_steps(predicted.start <= predicted.jumps.last_times[predicted.codes], labels)

@@ -1,8 +1,11 @@
 """The nonparametric estimate that suits a response."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from survkit.errors import SurvkitError
+from survkit.formula.values import Factor
 from survkit.frame import ModelFrame
 from survkit.nonparametric.kaplan_meier import kaplan_meier
 from survkit.nonparametric.turnbull import turnbull_curves
@@ -35,3 +38,14 @@ def observed_estimate(
             " left-censored data get. Its confidence intervals come from the likelihood ratio."
         )
     return turnbull_curves(frame, conf_int, start_time)
+
+
+def regrouped_estimate(
+    frame: ModelFrame, groups: Factor | None, start_time: float | None = None
+) -> Curves:
+    """Return the curves of a model's rows in these groups, whatever its covariates and strata."""
+    sampling = replace(frame.sampling, robust=False)
+    if frame.response.entry is None:  # the rows of a subject then run side by side
+        sampling = replace(sampling, id=None)
+    frame = replace(frame.first_terms(0), strata=groups, sampling=sampling)
+    return observed_estimate(frame, start_time=start_time)

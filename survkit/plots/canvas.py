@@ -12,7 +12,6 @@ from survkit.errors import SurvkitError
 # Okabe and Ito's palette, less its yellow, which is faint on white.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, RED, GREY = PALETTE[0], PALETTE[1], "#6E6E6E"
-DASHES = ("-", "--", ":", "-.")
 # With this, a dollar sign in a user's label is a dollar sign.
 PLAIN: dict[str, Any] = {"parse_math": False}
 _MOST_VECTOR_POINTS = 5000
@@ -25,7 +24,13 @@ def palette() -> list[str]:
     cycle = rcParams["axes.prop_cycle"]
     if cycle != rcParamsDefault["axes.prop_cycle"] and "color" in cycle.keys:
         return [colors.to_hex(each) for each in cycle.by_key()["color"]]
-    return [*PALETTE[:-1], ink()]
+    return [*PALETTE[:-1], ink(), ink(0.5)]
+
+
+def colour(number: int) -> str:
+    """Return a colour of the palette, which may be short."""
+    colours = palette()
+    return colours[number % len(colours)]
 
 
 def ink(share: float = 1.0) -> str:
@@ -83,11 +88,10 @@ def one_or_all(grid: Any) -> Any:
     return grid[0] if len(grid) == 1 else grid
 
 
-def wrapped(text: str, width: int = 30) -> str:
-    """Break a long label into lines."""
-    return textwrap.fill(
-        " ".join(str(text).split()), width, max_lines=3, break_on_hyphens=False, placeholder=" ..."
-    )
+def wrapped(text: str, width: int = 30, lines: int | None = 3) -> str:
+    """Break a long label into at most so many lines."""
+    words = " ".join(str(text).split())
+    return textwrap.fill(words, width, max_lines=lines, break_on_hyphens=False, placeholder=" ...")
 
 
 def label(ax: Any, x: str, y: str, title: str | None = None) -> None:
@@ -103,20 +107,29 @@ def crowded(names: Sequence[str]) -> bool:
     return len(names) > 6 or (len(names) > 3 and max(map(len, names)) > 28)
 
 
-def legend(ax: Any, handles: Sequence[Any], names: Sequence[str], place: str = "best") -> None:
-    """Add a legend, beside the Axes if it would crowd them."""
-    where = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if crowded(names) else {"loc": place}
+def legend(
+    ax: Any,
+    handles: Sequence[Any],
+    names: Sequence[str],
+    place: str = "best",
+    movable: bool = False,
+) -> Any:
+    """Add a legend, beside the Axes if it would crowd them and the caller will not move it."""
+    beside = crowded(names) and not movable
+    where = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if beside else {"loc": place}
+    style = {"frameon": False, "fontsize": "small", "handlelength": 2.8, "labelspacing": 0.35}
     # matplotlib leaves out a label that starts with an underscore, so set the texts afterwards.
-    box = ax.legend(handles, ["?"] * len(names), frameon=False, fontsize="small", **where)
+    box = ax.legend(handles, ["?"] * len(names), borderpad=0.1, **style, **where)
     for text, name in zip(box.get_texts(), names, strict=True):
-        text.set(text=wrapped(name), **PLAIN)
+        text.set(text=wrapped(name, 42, lines=None), **PLAIN)  # cut short, two might be the same
+    return box
 
 
 def points(ax: Any, x: Any, y: Any, **style: Any) -> Any:
     """Scatter points, smaller and fainter the more there are."""
     count = max(len(x), 1)
     look = {"s": np.clip(250 / count**0.5, 2, 22), "alpha": np.clip(9 / count**0.5, 0.08, 0.7)}
-    look |= {"color": BLUE, "linewidths": 0, "rasterized": count > _MOST_VECTOR_POINTS}
+    look |= {"color": colour(0), "linewidths": 0, "rasterized": count > _MOST_VECTOR_POINTS}
     return ax.scatter(x, y, **(look | style))
 
 
@@ -127,7 +140,12 @@ def band(ax: Any, x: Any, low: Any, high: Any, colour: str, **style: Any) -> Non
 
 def level_line(ax: Any, y: float) -> None:
     """Draw a faint horizontal line to measure against."""
-    ax.axhline(y, color=GREY, linewidth=0.8, linestyle=":", zorder=0)
+    ax.axhline(y, color=ink(0.57), linewidth=0.8, linestyle=":", zorder=0)
+
+
+def plain_number(value: float, _position: Any = None) -> str:
+    """Label a tick. Unlike a lambda, this lets a figure be pickled."""
+    return f"{value:zg}" if abs(value) < 1e5 else f"{value:,.0f}"
 
 
 def plain_log_ticks(axis: Any, low: float, high: float) -> None:
@@ -141,5 +159,5 @@ def plain_log_ticks(axis: Any, low: float, high: float) -> None:
         axis.set_major_locator(
             ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=12)
         )
-    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_major_formatter(ticker.FuncFormatter(plain_number))
     axis.set_minor_locator(ticker.NullLocator())

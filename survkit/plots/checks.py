@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from survkit.arrays import Floats
 from survkit.diagnostics.cox_snell import GoodnessOfFit, gof
 from survkit.diagnostics.proportionality import ProportionalityTest
 from survkit.errors import SurvkitError, choose
 from survkit.inference.estimates import normal_quantile
 from survkit.numerics.smoothing import lowess
-from survkit.output.report import p_values
+from survkit.output import journal
 from survkit.plots import canvas
 from survkit.plots.residuals import chosen_coefficients
 
@@ -19,8 +20,8 @@ def draw_gof(result: GoodnessOfFit, *, ax: Any = None, title: str | None = None)
     """Draw the residuals' cumulative hazard, and the diagonal that it should follow."""
     ax, table = canvas.axes(ax, 4.6, 4.2), result.table
     x, y = np.vstack([[0, 0], table[np.isfinite(table["cumhaz"])]]).T
-    ax.axline((0, 0), slope=1, color=canvas.GREY, linewidth=0.8, linestyle="--")
-    ax.step(x, y, where="post", color=canvas.BLUE, linewidth=1.6, gid="curve")
+    ax.axline((0, 0), slope=1, color=canvas.ink(0.57), linewidth=0.8, linestyle="--")
+    ax.step(x, y, where="post", color=canvas.colour(0), linewidth=1.6, gid="curve")
     ax.update_datalim([(max(x.max(), y.max()),) * 2])
     ax.autoscale()
     title = title or result.model.split(",")[0]
@@ -63,17 +64,49 @@ def draw_drift(
             * fit.vcov.at[name, name]
             * (1 if fit.robust else sampling.scale)
         )
-        canvas.points(panel, result.x, scaled[name], color=canvas.GREY)
-        panel.plot(x, beta, color=canvas.BLUE, linewidth=2, gid="smooth")
-        canvas.band(panel, x, beta - half_width, beta + half_width, canvas.BLUE)
-        panel.axhline(fit.coef[name], color=canvas.RED, linewidth=1, linestyle="--", gid="constant")
+        canvas.points(panel, result.x, scaled[name], color=canvas.ink(0.57))
+        panel.plot(x, beta, color=canvas.colour(0), linewidth=2, gid="smooth")
+        canvas.band(panel, x, beta - half_width, beta + half_width, canvas.colour(0))
+        panel.axhline(
+            fit.coef[name], color=canvas.colour(1), linewidth=1, linestyle="--", gid="constant"
+        )
         canvas.level_line(panel, 0)
         _time_ticks(panel, result)
-        p = p_values(result.table["p_value"][[name]]) if name in result.table.index else []
-        title = name + "".join(f" (p {'' if text[0] == '<' else '= '}{text})" for text in p)
+        ends = [beta - half_width, beta + half_width, [0, fit.coef[name]]]
+        _leave_out_outliers(panel, scaled[name].to_numpy(), np.concatenate(ends))
         scale = "" if result.transform == "identity" else f" ({result.transform} scale)"
-        canvas.label(panel, fit.response.time_label + scale, "Log hazard ratio, beta(t)", title)
+        canvas.label(panel, fit.response.time_label + scale, "Log hazard ratio, beta(t)")
+        title = "\n".join(canvas.wrapped(line, 42) for line in _title(result, name))
+        panel.set_title(title, fontsize="medium", **canvas.PLAIN)
     return canvas.one_or_all(grid)
+
+
+def _title(result: ProportionalityTest, name: str) -> list[str]:
+    """Name a coefficient, with its own p-value or else that of its whole term."""
+    fit, p = result.fit, result.table["p_value"]
+    if name in p.index:
+        return [f"{name} ({journal.stated_p(p[name])})"]
+    term = next(term.label for term in fit.design.terms if name in fit.names[term.columns])
+    if term not in p.index:
+        return [name]
+    if result.table.at[term, "df"] == 1:
+        return [f"{name} ({journal.stated_p(p[term])})"]
+    return [name, f"(all of {term}: {journal.stated_p(p[term])})"]
+
+
+def _leave_out_outliers(ax: Any, residuals: Floats, needed: Floats) -> None:
+    """Zoom in if a few far residuals would flatten the smooth, and say how many they are."""
+    lower, upper = np.quantile(residuals, [0.25, 0.75])
+    near = abs(residuals - (lower + upper) / 2) <= 2.5 * (upper - lower)
+    shown = np.concatenate([residuals[near], needed[np.isfinite(needed)]])
+    low, high, span = shown.min(), shown.max(), np.ptp(shown)
+    if np.ptp(np.append(residuals, shown)) <= 1.5 * span:
+        return
+    low, high = ax.set_ylim(low - 0.05 * span, high + 0.17 * span)  # with room for the note
+    count = np.count_nonzero((residuals < low) | (residuals > high))
+    text = f"{count:,} of {len(residuals):,} points {'is' if count == 1 else 'are'} off the scale"
+    style = {"ha": "right", "va": "top", "fontsize": "small", "color": canvas.ink(0.7)}
+    ax.text(0.99, 0.99, text, transform=ax.transAxes, gid="off scale", **style)
 
 
 def _time_ticks(ax: Any, result: ProportionalityTest) -> None:

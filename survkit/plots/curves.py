@@ -1,216 +1,295 @@
-"""Plots of survival curves, alone or on top of each other."""
+"""Plots of survival and incidence curves, alone or on top of each other."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-from weakref import WeakKeyDictionary
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-from scipy import special
 
-from survkit.arrays import Floats
-from survkit.curves.continuous import ContinuousCurves
-from survkit.errors import SurvkitError, choose
+from survkit.dispatch import call_with
+from survkit.errors import SurvkitError, check_flag, choose
+from survkit.frame.arguments import as_times
+from survkit.frame.causes import EVENT_FREE
 from survkit.nonparametric.kaplan_meier import KaplanMeier
-from survkit.plots import canvas
-from survkit.plots.intervals import draw_intervals
-from survkit.plots.risk_table import NAME_WIDTH, draw_risk_table
+from survkit.plots import canvas, lines, styles
+from survkit.plots.findings import findings
+from survkit.plots.intervals import draw_group_intervals
+from survkit.plots.risk_counts import RiskCounts, chosen_statistics, counted_curves
+from survkit.plots.scales import Scales
+from survkit.plots.traces import VIEWS, Trace, View, survival_traces
 from survkit.prediction.curve_tables import Curves
 
-MOST_CURVES = len(canvas.PALETTE) * len(canvas.DASHES)
-_MOST_MARKS = 500
+if TYPE_CHECKING:
+    from survkit.plots.annotations import Annotations, Entry
+
+MOST_CURVES = 28
+_MOST_ROWS_UNASKED = 8
 
 
 @dataclass(frozen=True)
-class View:
-    """A scale on which to draw S."""
+class Options:
+    """The options of a plot of curves, which the manual's page on plots describes."""
 
-    name: str
-    of: Callable[[Any], Any]
-    log_time: bool = False
+    ax: Any
+    conf: bool | None = None
+    marks: bool | None = None
+    at_risk: Any = None
+    risk_stats: Any = None
+    label: str | None = None
+    labels: Any = None
+    colors: Any = None
+    linestyles: Any = None
+    xlim: Any = None
+    xscale: Any = None
+    xticks: Any = None
+    percent: bool = False
+    pvalue: bool = False
+    median: bool = False
+    hazard_ratio: bool = False
+    times: Any = None
+    title: str | None = None
+
+    @classmethod
+    def read(cls, ax: Any, given: Mapping[str, Any]) -> "Options":
+        """Check the options' names, and those that are True or False."""
+        options = call_with(cls, "This plot", ax, **given)
+        for name in ("conf", "marks", "pvalue", "median", "hazard_ratio"):
+            if given.get(name) is not None:
+                check_flag(name, given[name])
+        if options.table_refused and options.risk_stats is not None:
+            raise SurvkitError("risk_stats= fills the risk table, which at_risk=False leaves out.")
+        return options
+
+    @property
+    def table_refused(self) -> bool:
+        """Whether at_risk is False."""
+        return isinstance(self.at_risk, bool | np.bool_) and not self.at_risk
+
+    @property
+    def table_times(self) -> Any:
+        """The times that at_risk lists, if it does."""
+        listed = not isinstance(self.at_risk, bool | np.bool_ | None)
+        return np.unique(as_times(self.at_risk, "at_risk")) if listed else None
 
 
-VIEWS = {
-    "survival": View("Survival probability", lambda s: s),
-    "failure": View("Probability of the event", lambda s: 1 - s),
-    "cumhaz": View("Cumulative hazard", lambda s: -np.log(s)),
-    "hazard": View("Hazard", lambda h: h),
-    "cloglog": View("log(-log S): straight if Weibull", lambda s: np.log(-np.log(s)), True),
-    "logodds": View(
-        "Log odds of the event: straight if loglogistic", lambda s: -special.logit(s), True
-    ),
-    "probit": View("Probit of the event: straight if lognormal", lambda s: -special.ndtri(s), True),
-}
-
-
-# The group, method and caller's label of each curve that has been drawn, for later overlays.
-_NAMES: WeakKeyDictionary[Any, tuple[str, str, str | None]] = WeakKeyDictionary()
-
-
-def draw_curves(
-    curves: Curves,
-    kind: str = "survival",
-    *,
-    ax: Any = None,
-    conf: bool | None = None,
-    marks: bool | None = None,
-    at_risk: Any = None,
-    label: str | None = None,
-) -> Any:
-    """Draw curves; the manual's page on plots describes the options."""
+def draw_curves(curves: Curves, kind: str = "survival", *, ax: Any = None, **given: Any) -> Any:
+    """Draw survival curves on some scale."""
     if choose("kind", kind, [*VIEWS, "intervals"]) == "intervals":
-        return draw_intervals(curves.frame.response, ax)
-    count, view = len(curves.labels), VIEWS[kind]
+        return call_with(draw_group_intervals, "This plot", curves, ax=ax, **given)
+    options, view = Options.read(ax, given), VIEWS[kind]
+    require_few(len(curves), f"Plot at most {MOST_CURVES}.")
+    if options.conf is None:
+        options = replace(options, conf=len(curves) <= 3 and not view.log_time)
+    if options.median and kind == "hazard":
+        raise SurvkitError(
+            "median= marks where survival is one half, which a hazard does not show."
+        )
+    traces = survival_traces(curves, kind, bool(options.conf), options.times)
+    return draw_traces(curves, traces, view, options)
+
+
+def require_few(count: int, remedy: str) -> None:
+    """Raise an error for more curves than a reader could follow."""
     if count > MOST_CURVES:
-        raise SurvkitError(f"{count:,} curves cannot be told apart. Plot at most {MOST_CURVES}.")
-    stepped = isinstance(curves, KaplanMeier)
-    if at_risk is None:
-        at_risk = stepped and ax is None and count <= 8 and not view.log_time
-    ax = canvas.axes(ax, *figure_size(curves, at_risk is not False))
-    conf = count <= 3 and not view.log_time if conf is None else conf
-    colours = []
-    for group, part in _table(curves, kind, conf).groupby("strata", observed=True):
-        name = "all" if curves.labels == ("0",) else str(group)  # a lone new row with no name
-        style = _style(ax, name)
-        _NAMES[_draw_one(ax, curves, part, view, style, conf)] = name, curves.method, label
-        censored = part[part["n_censor"] > 0] if stepped else part[:0]
-        if marks or (marks is None and 0 < len(censored) <= _MOST_MARKS and not view.log_time):
-            x, y = censored["time"], view.of(censored["surv"])
-            ax.plot(x, y, "|", color=style["color"], markersize=7, gid="censored")
-        colours.append(style["color"])
-    # A table of numbers at risk names the curves already.
-    _finish(ax, curves, kind, named=at_risk is not False and canvas.crowded(curves.labels))
-    if at_risk is not False:
-        draw_risk_table(ax, curves, at_risk, colours)
+        raise SurvkitError(f"{count:,} curves cannot be told apart. {remedy}")
+
+
+def draw_traces(curves: Curves, traces: Sequence[Trace], view: View, options: Options) -> Any:
+    """Draw the lines of some curves with all that goes with them. Errors come before any ink."""
+    from survkit.plots.annotations import Annotations, Name, Tally
+
+    states = list(dict.fromkeys(trace.state for trace in traces))
+    looks = styles.Looks.read(
+        curves.labels, states, options.labels, options.colors, options.linestyles
+    )
+    ticks = options.table_times if options.xticks is None else options.xticks
+    scales = Scales.read(options.xscale, options.xlim, ticks, options.percent)
+    _check_view(view, traces, scales)
+    statistics = chosen_statistics(options.risk_stats)
+    found = findings(curves, states, options.pvalue, options.hazard_ratio)
+    medians = lines.medians(curves, traces) if options.median else []
+
+    ax = canvas.axes(options.ax)
+    words = Annotations.on(ax)
+    overlay = bool(words.entries)
+    if options.xscale is None and words.unit is not None:
+        scales = replace(scales, unit=words.unit)
+    if view is VIEWS["hazard"]:  # a rate is per unit of time
+        traces = [replace(trace, y=trace.y * scales.unit) for trace in traces]
+    words.unit = scales.unit
+    words.renamed |= looks.labels
+    entries = [_draw_entry(words, curves, trace, view, looks, options) for trace in traces]
+    if view.log_time:
+        ax.set_xscale("log")
+    lines.draw_medians(
+        ax, [time / scales.unit for time in medians], float(view.of(np.float64(0.5)))
+    )
+    lines.put_curves_first(ax)
+    _name_curves(words)
+
+    def name_of(group: str) -> Name:
+        own = [entry.line for entry in entries if entry.group == group]
+        text = _joined(_group_label(words, curves, group, looks), options.label)
+        return Name(text, own[0] if len(own) == 1 else None)
+
+    state_labels = {state: _state_label(words, state) for state in states}
+    words.notes += [
+        line for each in found for line in each.lines(name_of, state_labels, options.label)
+    ]
+    if _wants_table(curves, view, options, words):
+        counted = counted_curves(curves)
+        names = [
+            name_of(group) if counted is curves else Name("" if group == "all" else group)
+            for group in counted.labels
+        ]
+        times = options.table_times
+        own_times = times is not None and tuple(times) != scales.ticks
+        counts = RiskCounts(counted, statistics, state_labels, scales.unit)
+        words.tallies.append(Tally(counts, names, times if own_times else None))
+    _set_axes(words, curves, view, scales, options.title, overlay)
+    if options.ax is None:
+        _set_size(words)
     return ax
 
 
-def figure_size(curves: Curves, with_table: bool) -> tuple[float, float]:
-    """Return a figure size that leaves the curves their room, however long the labels."""
-    if not with_table:
-        return 6.4 + 2.2 * canvas.crowded(curves.labels), 4.2
-    names = [canvas.wrapped(name, NAME_WIDTH).splitlines() for name in curves.labels]
-    longest = max(len(line) for name in names for line in name)
-    return 6.4 + max(0.07 * longest - 0.6, 0), 4.5 + sum(0.04 + 0.15 * len(name) for name in names)
-
-
-def _table(curves: Curves, kind: str, conf: bool) -> pd.DataFrame:
-    """Return the curves' table, with `surv` and its interval such that the view gives the plot."""
-    if isinstance(curves.predicted, ContinuousCurves):
-        # Crowd the grid near the origin, where curves bend most and a log axis spreads out.
-        grid = curves.grid(201)
-        grid = grid if grid[0] else grid[-1] * np.linspace(0, 1, 201) ** 1.5
-        if VIEWS[kind].log_time or kind == "hazard":
-            grid = grid[(grid >= grid[-1] / 100) | (grid[0] < 0)]
-        table = curves.table(grid)
-        if kind == "hazard":
-            hazard = curves.predicted.hazard(grid[:, None] + np.zeros(len(curves.labels)))
-            values = hazard.value, *curves._interval(hazard)
-            table[["surv", "conf_low", "conf_high"]] = np.transpose(
-                [each.T.ravel() for each in values]
+def _check_view(view: View, traces: Sequence[Trace], scales: Scales) -> None:
+    if scales.percent and not view.probability:
+        raise SurvkitError('percent= goes with a probability: kind="survival" or "failure".')
+    if view.log_time:
+        if not any(np.isfinite(trace.y[:, 0]).any() for trace in traces):
+            raise SurvkitError(
+                "This kind of plot needs a curve between 0 and 1 at a positive time."
             )
-        return table
-    if kind == "hazard":
-        raise SurvkitError(
-            "A step curve has no hazard between its jumps. Plot kind='cumhaz', or a parametric fit."
-        )
-    table = curves.outline(conf)
-    if kind == "cumhaz" and isinstance(curves, KaplanMeier):
-        # The Nelson-Aalen estimate itself, with an interval from its log.
-        cumhaz = table["cumhaz"]
-        half_width = special.ndtri((1 + curves.conf_int) / 2) * table["cumhaz_se"]
-        factor = np.exp(half_width / cumhaz).fillna(1)
-        table[["surv", "conf_low", "conf_high"]] = np.exp(
-            -np.transpose([cumhaz, cumhaz * factor, cumhaz / factor])
-        )
-    return table
+        scales.require_positive()
 
 
-def _draw_one(
-    ax: Any, curves: Curves, part: pd.DataFrame, view: View, style: dict[str, Any], conf: bool
-) -> Any:
-    smooth, colour = isinstance(curves.predicted, ContinuousCurves), style["color"]
-    time, surv = part["time"].to_numpy(), part[["surv", "conf_low", "conf_high"]].to_numpy()
-    if "mass" in part:
-        left, mass = part["left"].to_numpy(), part["mass"].to_numpy()
-        _shade_undetermined(ax, left, time, view.of(surv[:, 0] + mass), view.of(surv[:, 0]), colour)
-        if time[-1] == np.inf:  # the curve is known only up to the last look
-            time = np.append(time[:-1], left[-1])
-            surv = np.vstack([surv[:-1], surv[-2] if len(surv) > 1 else np.ones(3)])
-    if not smooth:
-        time, surv = np.append(curves.start, time), np.vstack([np.ones(3), surv])
-    y = _finite(view.of(surv))
-    if view.log_time:
-        y[time <= 0] = np.nan
-        if not smooth:
-            _draw_straight_line(ax, time, y[:, 0], colour)
-    if conf:
-        canvas.band(ax, time, y[:, 1], y[:, 2], colour, step=None if smooth else "post")
-    return ax.plot(time, y[:, 0], drawstyle="default" if smooth else "steps-post", **style)[0]
+def _wants_table(curves: Curves, view: View, options: Options, words: "Annotations") -> bool:
+    if options.at_risk is not None or options.risk_stats is not None:
+        return not options.table_refused
+    usual = isinstance(curves, KaplanMeier) and len(curves) <= _MOST_ROWS_UNASKED
+    return usual and (bool(words.tallies) or (options.ax is None and not view.log_time))
 
 
-def _draw_straight_line(ax: Any, time: Floats, y: Floats, colour: str) -> None:
-    """Add the least-squares line through a curve's steps, to judge its straightness by."""
-    steps = np.isfinite(y) & (np.diff(y, prepend=np.nan) != 0)
-    if steps.sum() > 2:
-        ends, line = time[steps][[0, -1]], np.polyfit(np.log(time[steps]), y[steps], 1)
-        ax.plot(ends, np.polyval(line, np.log(ends)), color=colour, linewidth=0.6, gid="straight")
+def _draw_entry(
+    words: "Annotations",
+    curves: Curves,
+    trace: Trace,
+    view: View,
+    looks: styles.Looks,
+    options: Options,
+) -> "Entry":
+    """Draw a line. A group keeps its colour in all overlays, and each line has its own dashes."""
+    from survkit.plots.annotations import Entry
 
-
-def _shade_undetermined(
-    ax: Any, left: Floats, right: Floats, top: Floats, bottom: Floats, colour: str
-) -> None:
-    from matplotlib.collections import PolyCollection
-
-    corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]]).transpose(
-        2, 0, 1
+    earlier, named = words.entries, _is_named(curves, trace.group)
+    # With no groups, colour is free to mark the causes, or else the models.
+    hue = trace.state if looks.by_state else trace.group if named else f"overlay {len(earlier)}"
+    colours = {entry.hue: entry.line.get_color() for entry in earlier}
+    colour = looks.colours.get(trace.state) or looks.colours.get(trace.group) or colours.get(hue)
+    colour = colour or styles.least_used(canvas.palette(), list(colours.values()))
+    alike = [entry.dashes for entry in earlier if entry.line.get_color() == colour]
+    dashes = looks.dashes.get(trace.state) or looks.dashes.get(trace.group)
+    dashes = dashes or styles.least_used(styles.dashes(), alike, [each.dashes for each in earlier])
+    marks = options.marks
+    if marks is None:
+        marks = len(trace.censored) <= lines.MOST_MARKS and not view.log_time and not trace.state
+    line = lines.draw_line(
+        words.axes, trace, words.unit or 1, colour, dashes, bool(options.conf), marks, view.log_time
     )
-    boxes = corners[np.isfinite(corners).all(axis=(1, 2)) & (left < right)]
-    style: dict[str, Any] = {"facecolors": colour, "alpha": 0.45, "linewidths": 0}
-    ax.add_collection(PolyCollection(list(boxes), gid="undetermined", **style))
+    name = _group_label(words, curves, trace.group, looks)
+    earlier.append(
+        Entry(line, trace.group, name, trace.state, hue, dashes, curves.method, options.label)
+    )
+    return earlier[-1]
 
 
-def _finite(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, np.nan)
+def _is_named(curves: Curves, group: str) -> bool:
+    """Tell a group from all the rows, or from a lone new row that has no name."""
+    return group != "all" and curves.labels != ("0",)
 
 
-def _style(ax: Any, group: str) -> dict[str, Any]:
-    """Give a group one colour in all its curves, and tell those apart by their dashes."""
-    earlier = [entry[1] for entry in _drawn(ax)]
-    number = list(dict.fromkeys([*earlier, group])).index(group)
-    turn, colour = divmod(number, len(canvas.PALETTE))
-    if set(earlier) == {group} and group == "all":  # with no groups, colour is free to mark models
-        colour = len(earlier) % len(canvas.PALETTE)
-    dash = canvas.DASHES[(turn + earlier.count(group)) % len(canvas.DASHES)]
-    return {"color": canvas.PALETTE[colour], "linestyle": dash, "linewidth": 1.6}
+def _group_label(words: "Annotations", curves: Curves, group: str, looks: styles.Looks) -> str:
+    """Return a group's label. One that an earlier plot on these Axes gave it still holds."""
+    return (
+        words.renamed.get(group, group) if _is_named(curves, group) else looks.labels.get(group, "")
+    )
 
 
-def _drawn(ax: Any) -> list[tuple[Any, str, str, str | None]]:
-    """Return each curve on the Axes with its group, its method and the caller's label."""
-    return [(line, *_NAMES[line]) for line in ax.lines if line in _NAMES]
+def _state_label(words: "Annotations", state: str) -> str:
+    return words.renamed.get(state, "event-free" if state == EVENT_FREE else state)
 
 
-def _finish(ax: Any, curves: Curves, kind: str, named: bool) -> None:
-    view, drawn = VIEWS[kind], _drawn(ax)
-    several = len({(method, label) for _, _, method, label in drawn}) > 1
-    names = [
-        ", ".join(filter(None, [group * (group != "all"), label or method * several])) or method
-        for _, group, method, label in drawn
+def _joined(*parts: str | None) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def _name_curves(words: "Annotations") -> None:
+    """Label every curve on the Axes by what sets it apart from the others."""
+    entries = words.entries
+    several_states = len({entry.state for entry in entries}) > 1
+    several_methods = len({entry.method for entry in entries}) > 1
+    stems = [
+        _joined(entry.name, _state_label(words, entry.state) * several_states) for entry in entries
     ]
-    for (line, *_), name in zip(drawn, names, strict=True):
-        line.set_label(name)
-    if (len(drawn) > 1 or drawn[0][3]) and (several or not named):
-        canvas.legend(ax, [entry[0] for entry in drawn], names)
-    canvas.label(ax, curves.frame.response.time_label + " (log scale)" * view.log_time, view.name)
-    ax.autoscale()
-    if view.log_time:
-        times = np.concatenate(
-            [line.get_xdata()[np.isfinite(line.get_ydata())] for line, *_ in drawn]
+    names = []
+    for entry, stem in zip(entries, stems, strict=True):
+        # A label that the user chose stands alone, unless two curves have it.
+        needed = stems.count(stem) > 1 or entry.group not in words.renamed
+        method = entry.method * (several_methods and needed)
+        names.append(
+            _joined(stem, entry.label or method) or ("All" if any(stems) else entry.method)
         )
-        if not len(times):
-            raise SurvkitError(f"kind={kind!r} needs a curve between 0 and 1 at a positive time.")
-        ax.set(xscale="log", xlim=(times.min() / 1.15, times.max() * 1.15))
+        entry.line.set_label(names[-1])
+    if len(entries) > 1 or entries[0].label or entries[0].group in words.renamed:
+        words.set_legend([entry.line for entry in entries], names)
+
+
+def _set_axes(
+    words: "Annotations",
+    curves: Curves,
+    view: View,
+    scales: Scales,
+    title: str | None,
+    overlay: bool,
+) -> None:
+    """Name and scale the axes. An overlay keeps the names and limits that the user has set."""
+    ax: Any = words.axes
+    states = list(dict.fromkeys(entry.state for entry in words.entries))
+    name = view.name
+    if EVENT_FREE in states:
+        name = "Probability" + " of being event-free" * (len(states) == 1)
+    elif len(states) == 1 and states[0]:
+        label = _state_label(words, states[0])
+        name += f" of {'cause ' * label.isdigit()}{label}"
+    time = scales.time_label(curves.frame.response.time_label) + " (log scale)" * view.log_time
+    current = ax.get_xlabel(), ax.get_ylabel()
+    canvas.label(ax, time, name, title)
+    ours, words.axis_labels = words.axis_labels, (ax.get_xlabel(), ax.get_ylabel())
+    for axis, text, own in zip((ax.xaxis, ax.yaxis), current, ours, strict=True):
+        if overlay and text != own:
+            axis.label.set_text(text)
+    if view.log_time:
+        ax.margins(x=0.03)
         canvas.plain_log_ticks(ax.xaxis, *ax.get_xlim())
-    elif kind in ("survival", "failure"):
-        ax.set_ylim(-0.02, 1.02)
+    else:
+        ax.margins(x=0.02)
+    if view.probability and (scales.percent or not states[0]) and ax.get_autoscaley_on():
+        ax.set_ylim(0, 1.02)
+    scales.apply(ax)
+
+
+def _set_size(words: "Annotations") -> None:
+    """Size a new figure so that the curves keep their room, whatever stands around them."""
+    from matplotlib import rcParams
+
+    ax: Any = words.axes
+    line = rcParams["font.size"] / 10 * 0.155
+    names = [entry.line.get_label() for entry in words.entries]
+    rows = 0.0
+    for tally in words.tallies:
+        long = max(len(name.text) for name in tally.names) > 26
+        rows += tally.counts.sections * (1.3 + len(tally.names) * (1 + long))
+    beside = canvas.crowded(names) and not rows
+    ax.figure.set_size_inches(
+        6.4 + 2.2 * beside, 4.2 + line * (rows + max(len(words.notes) - 6, 0))
+    )

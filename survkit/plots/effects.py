@@ -1,17 +1,18 @@
 """Plots of a fit's estimates: a forest plot, and each term's curve."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from survkit.errors import SurvkitError, choose, listing
+from survkit.errors import SurvkitError, choose, listing, warn
 from survkit.estimation.fit import Fit
 from survkit.frame import Term
 from survkit.inference.estimates import Estimate
 from survkit.inference.wald import exponentiated, wald_table
+from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.output.report import percent
-from survkit.plots import canvas
+from survkit.plots import canvas, styles
 from survkit.plots.residuals import chosen_coefficients
 
 _GRID, _MOST_STEPS = 150, 6
@@ -62,20 +63,20 @@ def draw_forest(fit: Fit, ax: Any, term: Any = None, level: float = 0.95) -> Any
 def draw_terms(fit: Fit, against: Any, ax: Any, level: float = 0.95) -> Any:
     """Draw each covariate's part of the linear predictor, for those in no interaction."""
     terms, by_source = fit.design.terms, dict[str, list[Term]]()
-    tangled = {
-        name
-        for term in terms
-        if len(term.sources) > 1 or term.special == "tt"
-        for name in term.sources
-    }
+    tangled = {name for term in terms if len(term.sources) > 1 for name in term.sources}
     for term in terms:
         if len(term.sources) == 1 and term.sources[0] not in tangled:
             by_source.setdefault(term.sources[0], []).append(term)
     if against in tangled or not by_source:
         raise SurvkitError(
             "A term plot shows one variable's effect, but that of"
-            f" {against or listing(sorted(tangled)) or 'none'} depends on another variable or on"
-            " time. Plot curves with at= instead."
+            f" {against or listing(sorted(tangled)) or 'none'} depends on another variable."
+            " Plot curves with at= instead."
+        )
+    if tangled and against is None:
+        warn(
+            f"The plot has no panel for {listing(sorted(tangled))}, whose effects depend on each"
+            " other. Plot curves with at= for those, and choose a panel with against=."
         )
     sources = list(by_source) if against is None else [choose("against", against, by_source)]
     grid = canvas.panels(ax, len(sources), (6.4, 4.2) if len(sources) == 1 else (4.0, 3.2))
@@ -100,39 +101,56 @@ def _draw_effect(ax: Any, fit: Fit, source: str, terms: list[Term], level: float
         else distinct.array
     )
     new = data.iloc[[0] * len(values)].assign(**{source: values})
-    effect = term_effect(fit, new, terms)
-    low, high = effect.limits(level)
+    effects = _effects(fit, new, terms)
+    handles, places = [], np.arange(len(values))
+    for k, effect in enumerate(effects.values()):
+        (low, high), colour = effect.limits(level), canvas.colour(k)
+        style = {"color": colour, "gid": "effect"}
+        if smooth:
+            handles += ax.plot(values, effect.value, linewidth=2, ls=styles.dashes()[k], **style)
+            canvas.band(ax, values, low, high, colour)
+        else:
+            shifted = places + 0.15 * (k - (len(effects) - 1) / 2)
+            ax.vlines(shifted, low, high, colour)
+            handles += ax.plot(shifted, effect.value, "so^"[k], **style)
     if smooth:
-        ax.plot(values, effect.value, color=canvas.BLUE, linewidth=2, gid="effect")
-        canvas.band(ax, values, low, high, canvas.BLUE)
         rug = distinct.iloc[:: len(distinct) // 1000 + 1]
-        ax.plot(
-            rug,
-            np.full(len(rug), 0.015),
-            "|",
-            color=canvas.GREY,
-            alpha=0.4,
-            transform=ax.get_xaxis_transform(),
-        )
+        style = {"color": canvas.ink(0.3), "transform": ax.get_xaxis_transform()}
+        ax.plot(rug, np.full(len(rug), 0.015), "|", **style)
     else:
-        places = np.arange(len(values))
-        ax.vlines(places, low, high, canvas.BLUE)
-        ax.plot(places, effect.value, "s", color=canvas.BLUE, gid="effect")
-        ax.set_xticks(
-            places,
-            [canvas.wrapped(f"{v:g}" if isinstance(v, float) else v, 14) for v in values],
-            **canvas.PLAIN,
-        )
+        names = [canvas.wrapped(f"{v:g}" if isinstance(v, float) else v, 14) for v in values]
+        ax.set_xticks(places, names, **canvas.PLAIN)
         ax.margins(x=0.2)
+    if any(effects):
+        canvas.legend(ax, handles, list(effects))
     canvas.level_line(ax, 0)
     scale = f"Log {fit._effect_name}" if fit.ratio_name else "Effect"
     canvas.label(ax, source, f"{scale}, about the mean", " + ".join(term.label for term in terms))
 
 
-def term_effect(fit: Fit, new: pd.DataFrame, terms: list[Term]) -> Estimate:
+def _effects(fit: Fit, new: pd.DataFrame, terms: list[Term]) -> dict[str, Estimate]:
+    """Return the effect; or by name, if it changes with time, those at the quartiles of events."""
+    if not any(term.special == "tt" for term in terms):
+        return {"": term_effect(fit, new, terms)}
+    events = fit.response.time[fit.response.event]
+    times = np.unique(np.quantile(events, [0.25, 0.5, 0.75], method="inverted_cdf"))
+    return {f"at time {time:.4g}": term_effect(fit, new, terms, time) for time in times}
+
+
+def term_effect(
+    fit: Fit, new: pd.DataFrame, terms: list[Term], time: float | None = None
+) -> Estimate:
     """Return the sum of some terms in new rows, about its mean in the fitted ones."""
-    matrix = fit.frame.new_rows(new).matrix() - np.average(fit.frame.matrix(), 0, fit.frame.weights)
-    own = {term.label: term.columns for term in fit.frame.designs["main"].terms}
+    design, matrices = (
+        fit.frame.designs["main"],
+        [fit.frame.new_rows(new).matrix(), fit.frame.matrix()],
+    )
+    if time is not None:
+        model = cast(PartialLikelihoodFit, fit).model
+        design = model.design
+        matrices = [model.design_at(m, np.arange(len(m)), np.full(len(m), time)) for m in matrices]
+    matrix = matrices[0] - np.average(matrices[1], 0, fit.frame.weights)
+    own = {term.label: term.columns for term in design.terms}
     chosen = np.zeros((len(matrix), fit.main.stop))
     for term in terms:
         chosen[:, term.columns] = matrix[:, own[term.label]]

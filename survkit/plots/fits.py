@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields
 from functools import partial, wraps
 from typing import Any
 
@@ -12,17 +12,22 @@ from survkit.diagnostics.cox_snell import gof
 from survkit.diagnostics.proportionality import cox_zph
 from survkit.errors import SurvkitError, choose, listing, suggest
 from survkit.estimation.fit import Fit
+from survkit.formula.values import Factor
+from survkit.frame.causes import ONLY_COMPETING
 from survkit.models.curves import model_curves
 from survkit.models.multistate.cause_specific import CauseSpecificFit
-from survkit.nonparametric.curves import observed_estimate
+from survkit.nonparametric.curves import regrouped_estimate
 from survkit.plots import curves, incidence
 from survkit.plots.checks import draw_drift, draw_gof
 from survkit.plots.effects import draw_forest, draw_terms
 from survkit.plots.intervals import draw_intervals
 from survkit.plots.residuals import draw_form, draw_influence, draw_residuals
+from survkit.plots.traces import VIEWS
 from survkit.prediction.curve_tables import Curves
 from survkit.prediction.residual_verb import residual_types
-from survkit.prediction.settings import label_of, settings
+from survkit.prediction.settings import distinct, label_of, settings
+
+_OF_OBSERVED = {"labels", "colors", "xscale", "xticks", "at_risk", "risk_stats"}
 
 
 def draw_fit(
@@ -40,7 +45,7 @@ def draw_fit(
         "form": draw_form,
         "gof": lambda fit, ax: draw_gof(gof(fit), ax=ax),
         "intervals": lambda fit, ax: draw_intervals(fit.response, ax),
-        **{view: partial(draw_model_curves, kind=view) for view in curves.VIEWS},
+        **{view: partial(draw_model_curves, kind=view) for view in VIEWS},
         **{
             name: partial(_RESIDUAL_PLOTS.get(name, draw_residuals), kind=name)
             for name in residual_types(fit)
@@ -50,6 +55,8 @@ def draw_fit(
         kinds = _for_competing_risks(fit, kind, kinds)
     draw = kinds[choose("kind", kind, kinds)]
     wanted = [name for name in inspect.signature(draw).parameters if name not in ("fit", "kind")]
+    if "options" in wanted:  # those of any plot of curves
+        wanted = [*wanted[:-1], *(each.name for each in fields(curves.Options)[1:])]
     usual = {"against": against, "data": data, "ax": ax}
     for name in [*options, *(["against"] if against is not None else [])]:
         if name not in wanted:
@@ -72,7 +79,7 @@ def _for_competing_risks(
     fit: Fit, kind: str, kinds: dict[str, Callable[..., Any]]
 ) -> dict[str, Callable[..., Any]]:
     """Put plots of incidence in place of those of survival."""
-    kinds = {name: draw for name, draw in kinds.items() if name not in curves.VIEWS}
+    kinds = {name: draw for name, draw in kinds.items() if name not in VIEWS}
     if isinstance(fit, CauseSpecificFit):
         if kind in ("terms", "form") or fit._why_not(kind) == fit.pointer:
             raise SurvkitError(f"This fit has no plot of kind {kind!r}: {fit.pointer}.")
@@ -80,7 +87,7 @@ def _for_competing_risks(
             kinds[name] = _of_every_cause(kinds[name])
     else:  # cox_zph() draws these, and has no test for a subdistribution
         kinds["scaledsch"] = partial(draw_residuals, kind="scaledsch")
-    return kinds | {k: partial(incidence.draw_model_incidence, kind=k) for k in incidence.KINDS}
+    return kinds | {k: partial(draw_model_curves, kind=k) for k in incidence.KINDS}
 
 
 def _of_every_cause(draw: Callable[..., Any]) -> Callable[..., Any]:
@@ -100,30 +107,45 @@ def draw_model_curves(
     at: Any = None,
     newdata: Any = None,
     observed: bool = False,
-    conf: bool | None = None,
-    label: str | None = None,
+    cause: Any = None,
+    **options: Any,
 ) -> Any:
     """Draw a model's curves, with `observed` over each setting's curve from the data alone."""
     fitted = model_curves(fit, newdata, at=at)
-    if observed:
-        if newdata is not None:
-            raise SurvkitError("observed=True needs at=, whose values pick the rows of each group.")
-        for setting in [{}] if at is None else settings(fit, at):
-            ax = curves.draw_curves(
-                _observed(fit, setting), kind, ax=ax, conf=False, marks=False, at_risk=False
+    draw: Callable[..., Any] = incidence.draw_states if fitted.states else curves.draw_curves
+    if cause is not None and not fitted.states:
+        raise SurvkitError(ONLY_COMPETING)
+    if fitted.states and kind == "incidence":
+        cause = incidence.chosen_states(fitted, cause)
+    draw = partial(draw, kind=kind, **({"cause": cause} if fitted.states else {}))
+    if not observed:
+        return draw(fitted, ax=ax, **options)
+    if newdata is not None or kind == "stacked":
+        raise SurvkitError("observed=True needs at=, whose values pick the rows of each group.")
+    chosen = [{}] if at is None else settings(fit, at)
+    seen = _observed(fit, chosen)
+    # The data's curves take the risk table, and share the groups' labels and colours.
+    shared = {name: options[name] for name in options.keys() & _OF_OBSERVED}
+    if len(seen) != len(fitted):  # each setting has a curve in each stratum
+        shared = {name: shared[name] for name in shared.keys() - {"labels", "colors"}}
+    shared.setdefault("at_risk", "risk_stats" in options)
+    ax = draw(seen, ax=ax, conf=False, marks=options.pop("marks", False), **shared)
+    own = {name: options[name] for name in options.keys() - {"at_risk", "risk_stats"}}
+    return draw(fitted, ax=ax, **({"conf": False} | own))
+
+
+def _observed(fit: Fit, chosen: list[dict[str, Any]]) -> Curves:
+    """Return the curve of the fitted rows that match each setting."""
+    data, members = fit.frame.data.iloc[fit.frame.used], []
+    for setting in chosen:
+        matches = np.ones(fit.n, dtype=bool)
+        for name, value in setting.items():
+            matches &= (data[name] == value).to_numpy(dtype=bool, na_value=False)
+        if not matches.any():
+            raise SurvkitError(
+                f"No fitted row has {label_of(setting)}, so it has no observed curve."
             )
-    return curves.draw_curves(
-        fitted, kind, ax=ax, conf=conf if conf is not None or not observed else False, label=label
-    )
-
-
-def _observed(fit: Fit, setting: dict[str, Any]) -> Curves:
-    data = fit.frame.data.iloc[fit.frame.used]
-    chosen = np.ones(fit.n, dtype=bool)
-    for name, value in setting.items():
-        chosen &= (data[name] == value).to_numpy(dtype=bool, na_value=False)
-    if not chosen.any():
-        raise SurvkitError(f"No fitted row has {label_of(setting)}, so it has no observed curve.")
-    frame = fit.frame.first_terms(0).take(np.flatnonzero(chosen))
-    frame = replace(frame, strata=None, sampling=replace(frame.sampling, id=None, robust=False))
-    return replace(observed_estimate(frame), labels=(label_of(setting) or "all",))
+        members.append(np.flatnonzero(matches))
+    codes = np.arange(len(chosen)).repeat([len(rows) for rows in members])
+    groups = Factor(codes, distinct([label_of(setting) or "all" for setting in chosen]))
+    return regrouped_estimate(fit.frame.take(np.concatenate(members)), groups)

@@ -42,7 +42,7 @@ def scatter_with_smooth(ax: Any, x: Any, y: Floats, weights: Floats | None, name
             grid,
             smooth,
             "-o" if len(grid) <= 4 else "-",
-            color=canvas.RED,
+            color=canvas.colour(1),
             linewidth=2,
             gid="smooth",
         )
@@ -57,7 +57,7 @@ def scatter_with_smooth(ax: Any, x: Any, y: Floats, weights: Floats | None, name
             for k in range(len(levels))
         ]
         places = np.arange(len(levels))
-        ax.hlines(means, places - 0.3, places + 0.3, canvas.RED, linewidth=2, gid="smooth")
+        ax.hlines(means, places - 0.3, places + 0.3, canvas.colour(1), linewidth=2, gid="smooth")
         ax.set_xticks(places, [canvas.wrapped(level, 14) for level in levels], **canvas.PLAIN)
     canvas.level_line(ax, 0)
 
@@ -114,7 +114,7 @@ def draw_influence(
 
 def _name_largest(ax: Any, x: Floats, y: Floats, index: "pd.Index[Any]") -> None:
     largest = np.argsort(-abs(y), kind="stable")[:_LABELLED]
-    canvas.points(ax, x[largest], y[largest], color=canvas.RED, alpha=1)
+    canvas.points(ax, x[largest], y[largest], color=canvas.colour(1), alpha=1)
     # Labels of points that lie close together go to different sides.
     sides = [((4, 0), "left", "center"), ((-4, 0), "right", "center"), ((0, 4), "center", "bottom")]
     for row, (shift, across, up) in zip(

@@ -1,54 +1,96 @@
-"""The numbers at risk, set under a plot of curves."""
+"""Set a risk table under the ticks, in the room that there is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from survkit.errors import SurvkitError
-from survkit.frame.arguments import as_times
-from survkit.plots import canvas
-from survkit.prediction.curve_tables import Curves
-from survkit.prediction.step_tables import StepTables
+from survkit.arrays import Floats
+from survkit.output import journal
+from survkit.plots.typesetting import KEY, Block, Font
 
-NAME_WIDTH = 32
+_SHRINKING = (1.0, 0.92, 0.85, 0.78, 0.72, 0.66)
+_SMALLEST = 5.0  # points; journals take no less
+_MOST_SHRINKING_OF_COUNTS = 0.78
+# Labels stand beside their counts if they need no more than this share of the width, or font sizes.
+_MARGIN_SHARE, _MARGIN_SIZES = 0.38, 20
+_HEIGHT_SHARE = 0.5
+_GAP = 0.6  # between neighbours on a line, in font sizes
 
 
-def draw_risk_table(ax: Any, curves: Curves, times: Any, colours: Sequence[str]) -> None:
-    """Write each curve's numbers at risk under the given times, or with True under the ticks."""
-    if not isinstance(curves, StepTables):
-        raise SurvkitError("at_risk= needs Kaplan-Meier curves, whose numbers at risk are known.")
-    low, high = ax.get_xlim()
-    if times is True:
-        times = [tick for tick in ax.get_xticks() if max(low, curves.start) <= tick <= high]
-    times = np.sort(curves.frame.response.matched(as_times(times, "at_risk")))
-    ax.set_xticks(times)
-    # Rows that start at the origin are at risk from just after it.
-    just_after = np.where(times == curves.start, np.nextafter(times, np.inf), times)
-    at = times if curves.frame.response.entry is None else just_after
-    counts = curves.at_risk(at).T
+@dataclass(frozen=True)
+class Row:
+    """A group's name, the curve whose sample goes with it if there is one, and its counts."""
 
-    def write(
-        text: str, x: float, depth: float, across: Any, shift: float = 0, **style: Any
-    ) -> None:
-        place = {"xycoords": (across, "axes fraction"), "textcoords": "offset points"}
-        ax.annotate(
-            text,
-            (x, 0),
-            (shift, -depth),
-            **place,
-            va="top",
-            fontsize="small",
-            **style,
-            **canvas.PLAIN,
-        )
+    name: str
+    curve: Any
+    counts: Floats
 
-    write("Number at risk", 0, 40, "axes fraction", color=canvas.GREY)
-    depth = 54.0
-    for name, row, colour in zip(curves.labels, counts, colours, strict=True):
-        text = canvas.wrapped(name, NAME_WIDTH)
-        if name != "all":
-            write(text, 0, depth, "axes fraction", -10, ha="right", color=colour)
-        for time, count in zip(times, row, strict=True):
-            write(f"{count:,.0f}", time, depth, "data", ha="center", gid="at risk")
-        depth += 3 + 10.5 * (text.count("\n") + 1)
+
+def risk_table(
+    sections: Mapping[str, Sequence[Row]], places: Floats, room: tuple[float, float], font: Font
+) -> Block:
+    """Lay out each heading's rows, from an origin under the left end of the Axes.
+
+    `places` are the ticks, in points from there, and `room` is what the whole plot may take up.
+    """
+    for factor in _SHRINKING:
+        block = _laid_out(sections, places, room[0], font.scaled(factor))
+        if block.height <= _HEIGHT_SHARE * room[1] or font.size * factor * 0.92 < _SMALLEST:
+            break
+    return block
+
+
+def _laid_out(
+    sections: Mapping[str, Sequence[Row]], places: Floats, width: float, font: Font
+) -> Block:
+    rows = [row for section in sections.values() for row in section]
+    widths = _column_widths(rows, font)
+    shown, factor = _columns_that_fit(places, widths, font)
+    figures, gap = font.scaled(factor), _GAP * font.size
+    overhang = min([0.0, *(places - factor * widths / 2)[shown]])
+    indent = (KEY * font.size + gap) * any(row.curve is not None for row in rows)
+    # The widest count stands in for the overhang, so that the choice holds wherever the ticks are.
+    labels = indent + max(font.width(row.name) for row in rows) + 1.5 * gap
+    margin = labels + widths.max(initial=0) / 2
+    beside = margin <= min(_MARGIN_SHARE * width, _MARGIN_SIZES * font.size)
+    left = overhang - labels * (beside and any(row.name for row in rows))
+    room = width - 5.5 * font.size
+
+    block = Block()
+    for number, (heading, section) in enumerate(sections.items()):
+        block.advance(font, 0.3 * bool(number))
+        for line in font.bold().lines(heading, room):
+            block.write(line, left, font.bold())
+            block.advance(font)
+        for row in section:
+            if row.curve is not None:
+                block.key(row.curve, left, font)
+            for line in font.lines(row.name, room - indent) if row.name else ():
+                block.write(line, left + indent, font, gid="group")
+                block.advance(font, 0.92 * (not beside))
+            for place, count in zip(places[shown], row.counts[shown], strict=True):
+                if np.isfinite(count):
+                    # Smaller figures keep to the base line of the label.
+                    block.height += (drop := 0.95 * (font.size - figures.size))
+                    block.write(journal.count(count), place, figures, "center", gid="at risk")
+                    block.height -= drop
+            block.advance(font, 1 if beside else 1.1)
+    return block
+
+
+def _column_widths(rows: Sequence[Row], font: Font) -> Floats:
+    largest = np.nan_to_num([row.counts for row in rows]).max(axis=0)
+    return np.array([font.width(journal.count(count)) for count in largest])
+
+
+def _columns_that_fit(places: Floats, widths: Floats, font: Font) -> tuple[slice, float]:
+    """Shrink the figures a little to keep every column, or else keep every second, third, ..."""
+    least = min(max(_MOST_SHRINKING_OF_COUNTS, _SMALLEST / font.size), 1)
+    for stride in range(1, len(places)):
+        kept = widths[::stride]
+        needed = (kept[1:] + kept[:-1]) / 2 + _GAP * font.size
+        if (factor := (abs(np.diff(places[::stride])) / needed).min()) >= least:
+            return slice(None, None, stride), min(factor, 1.0)
+    return slice(1), 1.0

@@ -1,40 +1,75 @@
 """The plot of `standardize`."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
-from survkit.effects.standardisation import Standardized
-from survkit.plots import canvas
+from survkit.effects.standardisation import QUANTITIES, Standardized
+from survkit.errors import SurvkitError
+from survkit.plots import canvas, lines, styles
+from survkit.plots.scales import Scales
 
 _MOST_POINTS = 8
+_MARKERS = "os^Dv<>P"
 
 
-def draw_standardized(result: Standardized, *, ax: Any = None, conf: bool = True) -> Any:
+def draw_standardized(
+    result: Standardized,
+    *,
+    ax: Any = None,
+    conf: bool = True,
+    labels: Any = None,
+    colors: Any = None,
+    linestyles: Any = None,
+    xlim: Any = None,
+    xscale: Any = None,
+    xticks: Any = None,
+    percent: bool = False,
+    title: str | None = None,
+) -> Any:
     """Draw each setting against time: a curve with a band, or at a few times points with bars."""
-    ax, count, handles = canvas.axes(ax), len(result.labels), []
+    from survkit.plots.annotations import Annotations
+
+    names, ratio = [label or "all" for label in result.labels], result.contrast == "ratio"
+    looks = styles.Looks.read(names, [""], labels, colors, linestyles)
+    scales = Scales.read(xscale, xlim, xticks, percent)
+    duration = result.quantity.startswith(QUANTITIES["rmst"])
+    if scales.percent and (duration or ratio):
+        raise SurvkitError(
+            f"percent= goes with a probability, and this is the {result.title.lower()}."
+        )
     columns = result.table[["time", "estimate", "conf_low", "conf_high"]].to_numpy(dtype=float)
-    for k, part in enumerate(columns.reshape(count, -1, 4)):
+    # A mean survival time is in the unit of the time axis too.
+    columns = columns / [scales.unit, *[scales.unit if duration and not ratio else 1] * 3]
+    ax, handles = canvas.axes(ax), []
+    defaults = zip(cycle(canvas.palette()), cycle(styles.dashes()), cycle(_MARKERS))
+    parts = zip(names, columns.reshape(len(names), -1, 4), defaults, strict=False)
+    for k, (name, part, (colour, dashes, marker)) in enumerate(parts):
         time, estimate, low, high = part[np.argsort(part[:, 0])].T
-        turn, colour = divmod(k, len(canvas.PALETTE))
-        style = {
-            "color": canvas.PALETTE[colour],
-            "linestyle": canvas.DASHES[turn % len(canvas.DASHES)],
-        }
+        colour, dashes = looks.colours.get(name, colour), looks.dashes.get(name, dashes)
         if len(time) > _MOST_POINTS:
-            handles += ax.plot(time, estimate, linewidth=1.6, **style)
+            handles += ax.plot(time, estimate, color=colour, linestyle=dashes, marker="")
             if conf:
-                canvas.band(ax, time, low, high, style["color"])
+                canvas.band(ax, time, low, high, colour)
             continue
-        ax.set_xticks(time)
-        time = time + 0.015 * (k - (count - 1) / 2) * (np.ptp(time) or 1)  # keep the bars apart
-        handles += ax.plot(time, estimate, "o", color=style["color"])
+        ax.set_xticks(time, [f"{each:.4g}" if scales.unit != 1 else f"{each:g}" for each in time])
+        time = time + 0.015 * (k - (len(names) - 1) / 2) * (np.ptp(time) or 1)  # keep bars apart
+        joined = looks.dashes.get(name, "None")
+        handles += ax.plot(time, estimate, color=colour, marker=marker, linestyle=joined)
         if conf:
-            ax.vlines(time, low, high, style["color"])
+            ax.vlines(time, low, high, colour, gid="bars")
+    lines.put_curves_first(ax)
     if result.contrast:
-        canvas.level_line(ax, float(result.contrast == "ratio"))
-    if any(result.labels):
+        canvas.level_line(ax, float(ratio))
+    elif scales.percent:
+        ax.set_ylim(0, 1.02)
+    if any(result.labels) or looks.labels:
         against = f" against {result.facts['Against']}" if result.contrast else ""
-        canvas.legend(ax, handles, [label + against for label in result.labels])
-    canvas.label(ax, result.fit.response.time_label, result.title)
+        shown = [looks.labels.get(name, name + against) for name in names]
+        for handle, name in zip(handles, shown, strict=True):
+            handle.set_label(name)
+        Annotations.on(ax).set_legend(handles, shown)
+    canvas.label(ax, scales.time_label(result.fit.response.time_label), result.title, title)
+    scales.apply(ax)
     return ax

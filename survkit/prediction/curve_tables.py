@@ -10,6 +10,7 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.errors import SurvkitError
+from survkit.estimation.fit import Fit
 from survkit.formula.values import Factor
 from survkit.frame import ModelFrame, Rows
 from survkit.frame.arguments import as_times
@@ -73,6 +74,7 @@ class Curves(Displayed, Plotted):
     start_time: float | None
     remarks: tuple[str, ...] = ()
     groups: Factor | None = None
+    _source: tuple[Fit, Rows] | None = None  # a model, and the covariates of each of its curves
 
     predict: ClassVar[Callable[..., Any]]  # `sk.predict`, which `survkit.api.methods` binds
     _default_prediction: ClassVar[str] = "survival"
@@ -295,6 +297,8 @@ class Curves(Displayed, Plotted):
         """
         labels = tuple(self.labels[k] for k in positions)
         chosen = replace(self, labels=labels, predicted=self.predicted.take(positions))
+        if self._source is not None:
+            return replace(chosen, _source=(self._source[0], self._source[1].take(positions)))
         if self.groups is None:
             return chosen
         frame, groups = rows_of_groups(self.frame, self.groups, positions)

@@ -1,0 +1,67 @@
+"""The p-value and the hazard ratios that a plot of curves quotes, in words."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from survkit.effects.curve_comparisons import Ratios, comparison_of
+from survkit.output import journal
+from survkit.output.report import percent
+from survkit.prediction.curve_tables import Curves
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What was found for one state, or for survival."""
+
+    state: str
+    groups: Sequence[str]
+    level: float
+    test: tuple[str, float] | None
+    ratios: Ratios | None
+
+    def lines(
+        self, name_of: Callable[[str], Any], states: Mapping[str, str], label: str | None
+    ) -> list[list[Any]]:
+        """Return the lines of the note, as pieces of text and the names of groups."""
+        subject = ", ".join(filter(None, [label, states[self.state] * (len(states) > 1)]))
+        of = f" for {subject}" * bool(subject)
+        lines: list[list[Any]] = []
+        if self.ratios:
+            estimate, (first, *others) = self.ratios.estimate, map(name_of, self.groups)
+            lines.append([f"{_capitalised(self.ratios.name)}{of} ({percent(self.level)} CI)"])
+            for name, *numbers in zip(
+                others, estimate.value, *estimate.limits(self.level), strict=True
+            ):
+                text = "not estimable" if np.isnan(numbers[0]) else journal.with_interval(*numbers)
+                lines.append([name, " vs ", first, f": {_unbroken(text)}"])
+        if self.test:
+            name, p = self.test
+            lines.append(
+                [f"{_capitalised(name)}{of}{',' * bool(of)} {_unbroken(journal.stated_p(p))}"]
+            )
+        return lines
+
+
+def findings(
+    curves: Curves, states: Sequence[str], pvalue: bool, hazard_ratio: bool
+) -> list[Finding]:
+    """Compare the curves in each state that is drawn, as far as that was asked for."""
+    found = []
+    for state in states if pvalue or hazard_ratio else ():
+        comparison = comparison_of(curves, state)
+        test = comparison.test() if pvalue else None
+        ratios = comparison.ratios() if hazard_ratio else None
+        found.append(Finding(state, comparison.names, curves.conf_int, test, ratios))
+    return found
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _unbroken(text: str) -> str:
+    """Keep a number and its interval on one line."""
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
