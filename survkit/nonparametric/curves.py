@@ -7,6 +7,7 @@ import numpy as np
 from survkit.errors import SurvkitError
 from survkit.formula.values import Factor
 from survkit.frame import ModelFrame
+from survkit.frame.subjects import continued_rows
 from survkit.nonparametric.kaplan_meier import kaplan_meier
 from survkit.nonparametric.turnbull import turnbull_curves
 from survkit.prediction.curve_tables import Curves
@@ -44,8 +45,11 @@ def regrouped_estimate(
     frame: ModelFrame, groups: Factor | None, start_time: float | None = None
 ) -> Curves:
     """Return the curves of a model's rows in these groups, whatever its covariates and strata."""
-    sampling = replace(frame.sampling, robust=False)
-    if frame.response.entry is None:  # the rows of a subject then run side by side
-        sampling = replace(sampling, id=None)
-    frame = replace(frame.first_terms(0), strata=groups, sampling=sampling)
+    frame = replace(
+        frame.first_terms(0), strata=groups, sampling=replace(frame.sampling, robust=False)
+    )
+    try:
+        continued_rows(frame, frame.stratum_codes)
+    except SurvkitError:  # a subject's rows run side by side, so each counts by itself
+        frame = replace(frame, sampling=replace(frame.sampling, id=None))
     return observed_estimate(frame, start_time=start_time)

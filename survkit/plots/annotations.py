@@ -63,7 +63,7 @@ class Annotations(Artist):
         The labels that were given to groups and causes.
     notes : list
         Each line of the notes, as pieces of text and names.
-    unit : float or None
+    unit : float
         The `xscale` of the curves.
     axis_labels : tuple of str
         As the last plot set them; any that now differ are the user's.
@@ -78,7 +78,7 @@ class Annotations(Artist):
         self.tallies: list[Tally] = []
         self.notes: list[Sequence[str | Name]] = []
         self.renamed: dict[str, str] = {}
-        self.unit: float | None = None
+        self.unit = 1.0
         self.axis_labels = ("", "")
         self._font = Font()
         self._legend: Any = None
@@ -111,7 +111,9 @@ class Annotations(Artist):
         self.stale = False
 
     def get_children(self) -> list[Any]:
-        """Return the texts and samples, as they were last arranged."""
+        """Return the texts and samples, arranged for the Axes as they now are."""
+        if self.axes is not None:
+            self.get_window_extent()
         return list(self._artists)
 
     def get_window_extent(self, renderer: Any = None) -> Bbox:
@@ -196,7 +198,7 @@ class Annotations(Artist):
             box = Bbox.from_bounds(corner[0], corner[1] - size[1], *size)
             if not beside:  # it may reach under the labels of the vertical axis
                 box = box.translated(-max(size[0] - space.expected[0], 0), 0)
-        self._legend_place = tuple(map(float, (box.min - frame.min) / frame.size))
+        self._legend_place = tuple(map(float, np.subtract(box.min, frame.min) / frame.size))
         legend.set_loc(self._legend_place)
         return box
 
@@ -211,7 +213,8 @@ class Annotations(Artist):
         if not shown.any():
             return Block()
         sections: dict[str, list[Row]] = {}
-        lone = sum(len(tally.names) for tally in self.tallies) == 1
+        rows = sum(len(tally.names) for tally in self.tallies)
+        lone = rows == 1 and len({entry.name for entry in self.entries}) <= 1
         for tally in self.tallies:
             for heading, counts in tally.counts.at(ticks[shown]).items():
                 sections.setdefault(heading, []).extend(
@@ -262,7 +265,7 @@ class _Space:
 
     def claim(self, size: Floats) -> Bbox | None:
         """Return the pixels for a box of this size, or None if it would hide a curve."""
-        expected, real = self.expected, self.frame.size
+        expected, real = self.expected, np.array(self.frame.size)
         planned, fits = self.obstacles.best_place(
             size / expected, self.gap / expected, self._planned
         )

@@ -102,11 +102,16 @@ def _leave_out_outliers(ax: Any, residuals: Floats, needed: Floats) -> None:
     low, high, span = shown.min(), shown.max(), np.ptp(shown)
     if np.ptp(np.append(residuals, shown)) <= 1.5 * span:
         return
-    low, high = ax.set_ylim(low - 0.05 * span, high + 0.17 * span)  # with room for the note
+    # The note gets a strip of its own, on the side that has fewer points.
+    on_top = np.count_nonzero(residuals > high) < np.count_nonzero(residuals < low)
+    low, high = ax.set_ylim(
+        np.add([low, high], span * np.array([-0.05, 0.17] if on_top else [-0.17, 0.05]))
+    )
     count = np.count_nonzero((residuals < low) | (residuals > high))
     text = f"{count:,} of {len(residuals):,} points {'is' if count == 1 else 'are'} off the scale"
-    style = {"ha": "right", "va": "top", "fontsize": "small", "color": canvas.ink(0.7)}
-    ax.text(0.99, 0.99, text, transform=ax.transAxes, gid="off scale", **style)
+    place = {"y": 0.98, "va": "top"} if on_top else {"y": 0.02, "va": "bottom"}
+    style = {"ha": "right", "fontsize": "small", "color": canvas.ink(0.7), "gid": "off scale"}
+    ax.text(0.99, s=text, transform=ax.transAxes, **place, **style)
 
 
 def _time_ticks(ax: Any, result: ProportionalityTest) -> None:

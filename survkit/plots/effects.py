@@ -111,7 +111,7 @@ def _draw_effect(ax: Any, fit: Fit, source: str, terms: list[Term], level: float
             canvas.band(ax, values, low, high, colour)
         else:
             shifted = places + 0.15 * (k - (len(effects) - 1) / 2)
-            ax.vlines(shifted, low, high, colour)
+            ax.vlines(shifted, low, high, colour, gid="bars")
             handles += ax.plot(shifted, effect.value, "so^"[k], **style)
     if smooth:
         rug = distinct.iloc[:: len(distinct) // 1000 + 1]
@@ -122,7 +122,9 @@ def _draw_effect(ax: Any, fit: Fit, source: str, terms: list[Term], level: float
         ax.set_xticks(places, names, **canvas.PLAIN)
         ax.margins(x=0.2)
     if any(effects):
-        canvas.legend(ax, handles, list(effects))
+        from survkit.plots.annotations import Annotations
+
+        Annotations.on(ax).set_legend(handles, list(effects))
     canvas.level_line(ax, 0)
     scale = f"Log {fit._effect_name}" if fit.ratio_name else "Effect"
     canvas.label(ax, source, f"{scale}, about the mean", " + ".join(term.label for term in terms))

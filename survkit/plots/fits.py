@@ -21,6 +21,7 @@ from survkit.plots import curves, incidence
 from survkit.plots.checks import draw_drift, draw_gof
 from survkit.plots.effects import draw_forest, draw_terms
 from survkit.plots.intervals import draw_intervals
+from survkit.plots.options import Options
 from survkit.plots.residuals import draw_form, draw_influence, draw_residuals
 from survkit.plots.traces import VIEWS
 from survkit.prediction.curve_tables import Curves
@@ -56,7 +57,7 @@ def draw_fit(
     draw = kinds[choose("kind", kind, kinds)]
     wanted = [name for name in inspect.signature(draw).parameters if name not in ("fit", "kind")]
     if "options" in wanted:  # those of any plot of curves
-        wanted = [*wanted[:-1], *(each.name for each in fields(curves.Options)[1:])]
+        wanted = [*wanted[:-1], *(each.name for each in fields(Options)[1:])]
     usual = {"against": against, "data": data, "ax": ax}
     for name in [*options, *(["against"] if against is not None else [])]:
         if name not in wanted:
@@ -120,7 +121,9 @@ def draw_model_curves(
     draw = partial(draw, kind=kind, **({"cause": cause} if fitted.states else {}))
     if not observed:
         return draw(fitted, ax=ax, **options)
-    if newdata is not None or kind == "stacked":
+    if kind == "stacked":
+        raise SurvkitError("observed=True goes with kind='incidence', not with a stacked plot.")
+    if newdata is not None:
         raise SurvkitError("observed=True needs at=, whose values pick the rows of each group.")
     chosen = [{}] if at is None else settings(fit, at)
     seen = _observed(fit, chosen)

@@ -11,7 +11,8 @@ from survkit.dispatch import call_with
 from survkit.errors import SurvkitError, choose
 from survkit.frame.causes import EVENT_FREE, cause_code
 from survkit.plots import canvas, styles
-from survkit.plots.curves import Options, draw_traces, require_few
+from survkit.plots.curves import draw_traces, require_few
+from survkit.plots.options import Options
 from survkit.plots.scales import Scales
 from survkit.plots.traces import INCIDENCE, state_traces
 from survkit.prediction.curve_tables import Curves
@@ -73,7 +74,7 @@ def _draw_stacked(
     names = {"all": "", EVENT_FREE: "event-free"} | styles.labels_of(
         labels, curves.labels, curves.states
     )
-    colours = dict(zip(causes, cycle(canvas.palette()))) | {EVENT_FREE: canvas.ink(0.08)}
+    colours = dict(zip(causes, cycle(canvas.palette()))) | {EVENT_FREE: canvas.ink(0.11)}
     colours |= styles.colours_of(colors, causes, [EVENT_FREE])
     traces = state_traces(curves, causes)
     grid = canvas.panels(ax, count, (6.4, 4.2) if count == 1 else (4.2, 3.4), sharex=True)

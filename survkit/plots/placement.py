@@ -63,19 +63,25 @@ class Obstacles:
 
     def best_place(self, size: Floats, pad: Floats, taken: Sequence[Bbox]) -> tuple[Bbox, bool]:
         """Return the emptiest place for a box, a corner if possible, and whether it is clear."""
-        last = 1 - size - pad
-        x, y = (each.ravel() for each in np.meshgrid(np.linspace(0, 1, 5), np.linspace(0, 1, 21)))
-        corners = pad + np.column_stack([x, y]) * (last - pad)
-        low, high = corners - pad / 2, corners + size + pad / 2
-        under = ((low[:, None] < self.points) & (self.points < high[:, None])).all(axis=2)
-        covered = under @ (self.weights == 1).astype(float)
+        last, shares = 1 - size - pad, (np.linspace(0, 1, 5), np.linspace(0, 1, 21))
+        starts = [pad[k] + shares[k] * (last - pad)[k] for k in (0, 1)]
+
+        def meets(k: int, low: Any, high: Any) -> Floats:
+            """Tell along one axis which places meet which of some ranges."""
+            start = starts[k][:, None] - pad[k] / 2
+            return np.asarray((start < high) & (low < start + size[k] + pad[k]), dtype=float)
+
+        across, up = (meets(k, self.points[:, k], self.points[:, k]) for k in (0, 1))
+        covered = across * (self.weights == 1) @ up.T
         for box in taken:
-            covered += 1e4 * ((low < box.max) & (box.min < high)).all(axis=1)
+            covered += 1e4 * meets(0, box.x0, box.x1) @ meets(1, box.y0, box.y1).T
         # Prefer the sides, then their ends, then the upper right and the lower left.
+        x, y = np.meshgrid(*shares, indexing="ij")
         dislike = 2 * np.minimum(x, 1 - x) + np.minimum(y, 1 - y) + 0.02 * abs(x - y) - 0.005 * y
-        best = np.argmin(10 * covered + 0.3 * under @ self.weights + dislike)
-        fits = bool((last >= pad).all() and not covered[best])
-        return Bbox([corners[best], corners[best] + size]), fits
+        cost = 10 * covered + 0.3 * (across * self.weights) @ up.T + dislike
+        i, j = np.unravel_index(cost.argmin(), cost.shape)
+        fits = bool((last >= pad).all() and not covered[i, j])
+        return Bbox.from_bounds(starts[0][i], starts[1][j], *size), fits
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class RoomMaker:
         """Let tight_layout treat the Axes as any other."""
         return self.ax.get_subplotspec()
 
-    def __call__(self, ax: Any, renderer: Any) -> Bbox:
+    def __call__(self, ax: Any, renderer: Any) -> Any:
         given, figure = ax.get_position(original=True), ax.figure
         if isinstance(
             figure.figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine
@@ -116,13 +122,16 @@ class RoomMaker:
         """Return the space up to the edges of the figure, or up to the next Axes."""
         figure = self.ax.figure
         (left, bottom), (right, top) = figure.transSubfigure.transform([(0, 0), (1, 1)])
-        for other in figure.axes:
+        # Once an engine has been at work, the Axes are already clear of each other.
+        for other in figure.axes if figure.figure.get_layout_engine() is None else ():
             box = other.get_position(original=True).transformed(figure.transSubfigure)
             if box.fully_overlaps(own) or not other.get_visible():
                 continue
             if box.y0 < own.y1 and own.y0 < box.y1:
-                left = max(left, box.x1) if box.x0 < own.x0 else left
-                right = min(right, own.x1 + (box.x0 - own.x1) / 3) if box.x0 > own.x0 else right
+                if box.x0 < own.x0:  # a third of the gap goes to the Axes on its left
+                    left = max(left, box.x1 + (own.x0 - box.x1) / 3)
+                else:
+                    right = min(right, own.x1 + (box.x0 - own.x1) / 3)
             elif box.y0 < own.y0 and box.x0 < own.x1 and own.x0 < box.x1:
                 title = other.title.get_window_extent(renderer).height if other.get_title() else 0
                 bottom = max(bottom, box.y1 + title + renderer.points_to_pixels(6))

@@ -52,11 +52,11 @@ def _laid_out(
     overhang = min([0.0, *(places - factor * widths / 2)[shown]])
     indent = (KEY * font.size + gap) * any(row.curve is not None for row in rows)
     # The widest count stands in for the overhang, so that the choice holds wherever the ticks are.
-    labels = indent + max(font.width(row.name) for row in rows) + 1.5 * gap
+    labels = indent + max(font.width(row.name) for row in rows) + 2 * gap
     margin = labels + widths.max(initial=0) / 2
     beside = margin <= min(_MARGIN_SHARE * width, _MARGIN_SIZES * font.size)
-    left = overhang - labels * (beside and any(row.name for row in rows))
-    room = width - 5.5 * font.size
+    left = overhang - (labels if beside and any(row.name for row in rows) else indent)
+    room = width - 5.5 * font.size + indent  # less the vertical axis, under which the samples go
 
     block = Block()
     for number, (heading, section) in enumerate(sections.items()):

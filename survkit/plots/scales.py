@@ -9,8 +9,9 @@ from survkit.errors import SurvkitError, check_flag
 from survkit.frame.arguments import as_time, as_times
 from survkit.plots import canvas
 
-# The divisors that can only mean that the data are in days.
-_UNITS = {"years": (365, 365.25), "months": (30.4, 30.5)}
+# The ranges of the divisors that name their own unit.
+_UNITS = (("years", 365, 365.25), ("years", 12, 12), ("months", 30.4, 30.5), ("weeks", 7, 7))
+_WORDS = ("time", "days", "weeks", "months", "years")
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,16 @@ class Scales:
         limits = None if xlim is None else _limits(xlim)
         return cls(unit, limits, ticks, check_flag("percent", percent))
 
-    def time_label(self, written: str) -> str:
+    def time_label(self, written: str, log: bool = False) -> str:
         """Name the time axis, given the expression that the times came from."""
-        for name, (least, most) in _UNITS.items():
-            if least <= self.unit <= most:
-                return f"Time ({name})"
-        name = "Time" if written == "time" else written
-        if self.unit == 1:
-            return name
-        return f"{f'({name})' if ' ' in name else name} / {self.unit:g}"
+        units = [name for name, least, most in _UNITS if least <= self.unit <= most]
+        name = written.capitalize() if written in _WORDS else written
+        if units or written.startswith("Time ("):  # the latter names the two ends of an interval
+            name = "Time"
+        if self.unit != 1 and not units:
+            name = f"{f'({name})' if ' ' in name else name} / {self.unit:g}"
+        remarks = ", ".join(units + ["log scale"] * log)
+        return f"{name} ({remarks})" if remarks else name
 
     def require_positive(self) -> None:
         """Raise an error for a limit or a tick that a log axis cannot have."""

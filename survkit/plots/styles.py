@@ -41,17 +41,24 @@ class Looks:
 
     @classmethod
     def read(
-        cls, groups: Sequence[str], states: Sequence[str], labels: Any, colors: Any, linestyles: Any
+        cls,
+        groups: Sequence[str],
+        states: Sequence[str],
+        labels: Any,
+        colors: Any,
+        linestyles: Any,
+        undrawn: Sequence[str] = (),
     ) -> "Looks":
-        """Check the options."""
+        """Check the options. A dict may also name the states that are not drawn."""
         by_state = len(groups) == 1 and len(states) > 1
-        names = (states, groups) if by_state else (groups, list(filter(None, states)))
+        every = [*groups, *filter(None, states), *undrawn]
+        listed = states if by_state else groups
         # Where colour marks the groups, dashes are left to mark the states.
-        dashed = (states, groups) if len(states) > 1 else names
+        dashed = states if len(states) > 1 else groups
         chosen = (
-            labels_of(labels, *names),
-            colours_of(colors, *names),
-            dashes_of(linestyles, *dashed),
+            labels_of(labels, listed, every),
+            colours_of(colors, listed, every),
+            dashes_of(linestyles, dashed, every),
         )
         return cls(*chosen, by_state)
 
@@ -120,7 +127,7 @@ def _by_name(
     """Read a list with an entry for each of `names`, or a dict by these or the `others`."""
     if value is None:
         return {}
-    known = [*names, *others]
+    known = list(dict.fromkeys([*names, *others]))
     choices = listing([repr(name) for name in names], 12)
     if isinstance(value, Mapping) or (hasattr(value, "keys") and set(value.keys()) <= set(known)):
         chosen = {}

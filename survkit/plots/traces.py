@@ -16,7 +16,7 @@ from survkit.frame.causes import EVENT_FREE
 from survkit.nonparametric.kaplan_meier import KaplanMeier
 from survkit.prediction.curve_tables import Curves
 
-_MOST_STEPS = 20_000
+_MOST_STEPS, _CELLS = 20_000, 5000
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,14 @@ class Trace:
     undetermined: Floats | None = None
 
     def thinned(self) -> "Trace":
-        """Of very many steps, keep enough that no height is out by 1/20,000 of the whole fall."""
+        """Of very many steps, keep enough that no height is out by 1/5,000 of the whole fall."""
         if len(self.time) <= _MOST_STEPS:
             return self
         jumps = abs(np.diff(self.y, axis=0, prepend=self.y[:1]))
         travelled = np.nan_to_num(jumps).cumsum(axis=0)
-        cells = np.floor(travelled * _MOST_STEPS / travelled[-1].clip(1e-300))
-        kept = np.diff(np.where(np.isnan(self.y), -1, cells), axis=0, prepend=-2).any(axis=1)
-        kept[-1] = True
+        cells = np.floor(travelled * _CELLS / travelled[-1].clip(1e-300))
+        moves = np.diff(np.where(np.isnan(self.y), -1, cells), axis=0, prepend=-2).any(axis=1)
+        kept = np.union1d(np.flatnonzero(moves), len(self.time) - 1)
         return replace(self, time=self.time[kept], y=self.y[kept])
 
 

@@ -70,6 +70,7 @@ class Block:
 
     def write(self, text: str, x: float, font: Font, align: str = "left", **style: Any) -> None:
         """Put a text on the current line."""
+        text = text.replace("\N{NO-BREAK SPACE}", " ")
         width = font.width(text)
         start = x - width * {"left": 0, "center": 0.5}[align]
         self.left, self.right = min(self.left, start), max(self.right, start + width)

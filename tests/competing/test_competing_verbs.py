@@ -61,7 +61,7 @@ def test_model_curves_are_drawn_as_predicted(fit):
 def test_curves_singly_and_stacked(small):
     curves = sk.survfit(f"{RESPONSE} ~ s", small)
     lines = sk.plot(curves).lines
-    assert len({(line.get_color(), line.get_linestyle()) for line in lines}) == 6
+    assert len({str(line._unscaled_dash_pattern) for line in lines}) == 6
     table = sk.tidy(curves).query("strata == 's=1' and state == '3'")
     assert lines[-1].get_label() == "s=1, 3"
     assert_allclose(lines[-1].get_ydata(), [0, *table["pstate"]])

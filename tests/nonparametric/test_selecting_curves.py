@@ -91,7 +91,9 @@ def test_working_crossings_and_risk_table_follow_the_order():
     for verb in (sk.first_crossing, lambda c: sk.tidy(c, working=True)):
         assert_frame_equal(verb(some).astype({"strata": str}), rows_for(verb(whole), some.labels))
     ax = sk.plot(some, at_risk=[0, 20])
-    written = [int(text.get_text()) for text in ax.texts if text.get_gid() == "at risk"]
+    written = [
+        int(text.get_text()) for text in ax.findobj(lambda each: each.get_gid() == "at risk")
+    ]
     plt.close(ax.figure)
     assert written == [((DATA.g == g) & (DATA.time >= t)).sum() for g in "ca" for t in (0, 20)]
 

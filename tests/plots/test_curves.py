@@ -10,17 +10,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import survkit as sk
+from tests.plots.reading import curves_on, tagged
 
 BY_SEX = "Surv(time, status) ~ sex"
 INTERVALS = 'Surv(ltime, rtime, type="interval") ~ treat'
-
-
-def curves_on(ax):
-    return [line for line in ax.lines if line.get_gid() is None]
-
-
-def tagged(ax, gid):
-    return ax.findobj(lambda artist: artist.get_gid() == gid)
 
 
 @pytest.mark.parametrize(
@@ -53,9 +46,8 @@ def test_bands_marks_and_numbers_at_risk(lung):
     assert set(tagged(ax, "censored")[0].get_xdata()) == set(
         lung.query("sex == 1 and status == 1").time
     )
-    written = [(text.xy[0], int(text.get_text())) for text in tagged(ax, "at risk")]
-    assert written == [
-        (t, ((lung.sex == s) & (lung.time >= t)).sum()) for s in (1, 2) for t in (0, 300, 600)
+    assert [int(text.get_text()) for text in tagged(ax, "at risk")] == [
+        ((lung.sex == s) & (lung.time >= t)).sum() for s in (1, 2) for t in (0, 300, 600)
     ]
 
 

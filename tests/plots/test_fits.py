@@ -99,3 +99,36 @@ def test_an_infinite_coefficient_gets_no_panel(lung):
         fit = sk.coxph("Surv(time, status) ~ sex + I(status == 1)", lung)
     assert sk.plot(sk.cox_zph(fit)).get_title().startswith("sex")
     assert not any("status" in panel.get_title() for panel in sk.plot(sk.diagnose(fit)))
+
+
+def test_a_factors_panels_have_its_p_value(fit):
+    result = sk.cox_zph(fit)
+    p = result.table.p_value["celltype"]
+    for panel in result.plot("celltype"):
+        assert panel.get_title().endswith(f"(all of celltype: p = {p:.3f})")
+
+
+def test_outliers_are_left_off_the_scale_and_counted(pbc):
+    result = sk.cox_zph(sk.coxph("Surv(time, status == 2) ~ age + alk.phos", pbc))
+    ax = result.plot("alk.phos")
+    outside = ~result.y["alk.phos"].between(*ax.get_ylim())
+    assert 1 < outside.sum() < len(outside) / 5
+    assert (
+        tagged(ax, "off scale").get_text().startswith(f"{outside.sum()} of {len(outside)} points")
+    )
+
+
+def test_a_term_that_changes_with_time_is_drawn_at_three_times(veteran):
+    fit = sk.coxph("Surv(time, status) ~ karno + tt(karno) + age", veteran, tt="x * log(t)")
+    ax, _ = fit.plot("terms")
+    lines = ax.findobj(lambda each: each.get_gid() == "effect")
+    times = [float(text.get_text().split()[-1]) for text in ax.get_legend().get_texts()]
+    assert len(times) == 3
+    for line, time in zip(lines, times, strict=True):
+        slope = fit.coef["karno"] + fit.coef["tt(karno)"] * np.log(time)
+        assert_allclose(line.get_ydata(), slope * (line.get_xdata() - veteran.karno.mean()))
+
+
+def test_a_term_plot_says_what_it_leaves_out(veteran):
+    with pytest.warns(sk.SurvkitWarning, match="no panel for age"):
+        sk.coxph("Surv(time, status) ~ karno + age * trt", veteran).plot("terms")
