@@ -84,6 +84,7 @@ class Annotations(Artist):
         self._legend: Any = None
         self._legend_place: Any = None
         self._legend_hidden = False
+        self._label_height = 0.5
         self._artists: list[Any] = []
 
     @classmethod
@@ -158,6 +159,11 @@ class Annotations(Artist):
             inside = np.minimum(inside, 0.77 * cell)
         space = _Space(Obstacles.of(ax), inside.clip(1) * point, ax.bbox, gap)
 
+        for other in (*ax.texts, *ax.child_axes):
+            if other.get_visible() and (box := other.get_tightbbox(renderer)) is not None:
+                space.reserve(box)
+        self._lower_long_label(renderer)
+
         legend = ax.get_legend()
         if legend is not None and self._is_movable(legend):
             if box := self._place_legend(space, cell * point, next_line(), renderer):
@@ -172,6 +178,15 @@ class Annotations(Artist):
                 *((box.x0, box.y1) if box else (ax.bbox.x0 + table.left * point, next_line())),
             )
         return boxes
+
+    def _lower_long_label(self, renderer: Any) -> None:
+        """Keep the vertical axis' label from rising above Axes that the table has left short."""
+        ax: Any = self.axes
+        label = ax.yaxis.label
+        if self.tallies and label.get_position()[1] == self._label_height:
+            length = label.get_window_extent(renderer).height / ax.bbox.height
+            self._label_height = min(0.5, 1.02 - length / 2)
+            label.set_y(self._label_height)
 
     def _is_movable(self, legend: Any) -> bool:
         # A legend has no getter for its place.

@@ -39,6 +39,7 @@ class Finding:
                 lines.append([name, " vs ", first, f": {_unbroken(text)}"])
         if self.test:
             name, p = self.test
+            name = name.removesuffix(" test") + " test" if of else name
             lines.append(
                 [f"{_capitalised(name)}{of}{',' * bool(of)} {_unbroken(journal.stated_p(p))}"]
             )

@@ -36,14 +36,16 @@ def risk_table(
     `places` are the ticks, in points from there, and `room` is what the whole plot may take up.
     """
     for factor in _SHRINKING:
-        block = _laid_out(sections, places, room[0], font.scaled(factor))
+        # A table that is short of height may take more of the width for its labels.
+        margin = (_MARGIN_SHARE + (1 - factor) / 3) * room[0]
+        block = _laid_out(sections, places, room[0], margin, font.scaled(factor))
         if block.height <= _HEIGHT_SHARE * room[1] or font.size * factor * 0.92 < _SMALLEST:
             break
     return block
 
 
 def _laid_out(
-    sections: Mapping[str, Sequence[Row]], places: Floats, width: float, font: Font
+    sections: Mapping[str, Sequence[Row]], places: Floats, width: float, margin: float, font: Font
 ) -> Block:
     rows = [row for section in sections.values() for row in section]
     widths = _column_widths(rows, font)
@@ -53,8 +55,7 @@ def _laid_out(
     indent = (KEY * font.size + gap) * any(row.curve is not None for row in rows)
     # The widest count stands in for the overhang, so that the choice holds wherever the ticks are.
     labels = indent + max(font.width(row.name) for row in rows) + 2 * gap
-    margin = labels + widths.max(initial=0) / 2
-    beside = margin <= min(_MARGIN_SHARE * width, _MARGIN_SIZES * font.size)
+    beside = labels + widths.max(initial=0) / 2 <= min(margin, _MARGIN_SIZES * font.size)
     left = overhang - (labels if beside and any(row.name for row in rows) else indent)
     room = width - 5.5 * font.size + indent  # less the vertical axis, under which the samples go
 

@@ -53,7 +53,7 @@ def draw_standardized(
             if conf:
                 canvas.band(ax, time, low, high, colour)
             continue
-        ax.set_xticks(time, [f"{each:.4g}" if scales.unit != 1 else f"{each:g}" for each in time])
+        ax.set_xticks(time, [f"{each:.3g}" if scales.unit != 1 else f"{each:g}" for each in time])
         time = time + 0.015 * (k - (len(names) - 1) / 2) * (np.ptp(time) or 1)  # keep bars apart
         joined = looks.dashes.get(name, "None")
         handles += ax.plot(time, estimate, color=colour, marker=marker, linestyle=joined)

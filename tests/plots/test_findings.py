@@ -33,12 +33,26 @@ def ratios_of(fit):
         ("strata", "veteran", "celltype + strata(trt)", {}, slice(None), "stratified log-rank"),
         ("only strata", "lung", "strata(sex)", {}, slice(None), "log-rank"),
         ("selected", "veteran", "celltype", {}, [2, 0], "log-rank"),
-        ("selected strata", "veteran", "celltype + strata(trt)", {}, [5, 0, 1, 4], "stratified log-rank"),
+        (
+            "selected strata",
+            "veteran",
+            "celltype + strata(trt)",
+            {},
+            [5, 0, 1, 4],
+            "stratified log-rank",
+        ),
         ("start_time", "lung", "sex", {"start_time": 180}, slice(None), "log-rank"),
-        ("sampling", "lung", "sex", {"weights": "(1 + age %% 3) / 7"}, slice(None), "robust log-rank"),
+        (
+            "sampling",
+            "lung",
+            "sex",
+            {"weights": "(1 + age %% 3) / 7"},
+            slice(None),
+            "robust log-rank",
+        ),
         ("clusters", "diabetic", "trt + cluster(id)", {}, slice(None), "robust log-rank"),
     ],
-)  # fmt: skip
+)
 def test_groups_are_compared_as_in_r(name, data, right, options, chosen, test):
     curves = sk.survfit(S + right, sk.load_dataset(data), **options)[chosen]
     assert_matches_r("plots", name, *numbers(curves))

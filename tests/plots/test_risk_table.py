@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import survkit as sk
-from tests.plots.reading import faults_of, table_of, texts
+from tests.plots.reading import faults_of, table_of, tagged, texts
 
 BY_SEX = "Surv(time, status) ~ sex"
 EVERY = ("at_risk", "events", "censored")
@@ -122,7 +122,10 @@ def test_crowded_counts_are_thinned(lung):
     ax = sk.plot(curves, xticks=range(0, 1001, 125))
     assert len(table_of(ax)[0]) == 9
     ax.figure.set_size_inches(3.4, 3.4)
-    assert list(table_of(ax)[0]) == [0, 375, 750]
+    rows, boxes = table_of(ax), [text.get_window_extent() for text in tagged(ax, "at risk")]
+    assert 2 < len(rows[0]) < 9
+    assert rows == counted(lung, rows[0], lambda t: lung.time >= t, 10_000)
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
 
 
 @pytest.mark.parametrize("layout", [None, "tight", "constrained"])
@@ -134,6 +137,12 @@ def test_long_labels_stay_legible(veteran, layout, size, groups, at_risk):
     options = {"pvalue": True, "median": True, "hazard_ratio": groups == 2, "at_risk": at_risk}
     sk.plot(curves, ax=ax, labels=LONG[:groups], **options)
     figure.set_size_inches(size)
+    assert not faults_of(figure)
+
+
+def test_eight_groups_fit_a_small_square(veteran):
+    figure = sk.plot(sk.survfit("Surv(time, status) ~ celltype + trt", veteran)).figure
+    figure.set_size_inches(3.4, 3.4)
     assert not faults_of(figure)
 
 
