@@ -18,6 +18,8 @@ from survkit.api.tables import confint, glance, summary, tidy
 from survkit.data import describe_dataset, list_datasets, load_dataset
 from survkit.diagnostics.cox_snell import GoodnessOfFit, gof
 from survkit.diagnostics.proportionality import ProportionalityTest, cox_zph
+from survkit.effects.contrasts import Contrast, contrast
+from survkit.effects.pooling import Pooled, pool
 from survkit.effects.standardisation import Standardized, standardize
 from survkit.errors import SurvkitError, SurvkitWarning
 from survkit.estimation.fit import Fit
@@ -54,6 +56,7 @@ __all__ = [
     "Bootstrap",
     "CauseSpecificFit",
     "Concordance",
+    "Contrast",
     "CoxFit",
     "Curves",
     "Diagnosis",
@@ -68,6 +71,7 @@ __all__ = [
     "ParametricFit",
     "PenalisedFit",
     "Piecewise",
+    "Pooled",
     "Prediction",
     "ProportionalityTest",
     "RankTest",
@@ -92,6 +96,7 @@ __all__ = [
     "compare",
     "concordance",
     "confint",
+    "contrast",
     "cox_zph",
     "coxph",
     "crr",
@@ -108,6 +113,7 @@ __all__ = [
     "load_dataset",
     "model_frame",
     "plot",
+    "pool",
     "predict",
     "prediction_types",
     "quantile",

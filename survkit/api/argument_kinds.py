@@ -4,8 +4,8 @@ These are consulted only after a call has failed, to find the argument that is a
 generous: whether a value of the right kind makes sense is for the function itself to say.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from inspect import Parameter
 from numbers import Integral, Real
 from types import NoneType, UnionType
@@ -14,6 +14,7 @@ from typing import Any, get_args, get_origin
 import numpy as np
 import pandas as pd
 
+from survkit.effects.pooling import Pooled
 from survkit.estimation.fit import Fit
 from survkit.frame import Accepts, ModelFrame, Surv
 from survkit.models.parametric.families import Family
@@ -58,6 +59,13 @@ def _is_drawn(value: Any) -> bool:
     return isinstance(value, Plotted | Surv)
 
 
+def _is_several_fits(value: Any) -> bool:
+    if isinstance(value, Iterator):  # which the call has used up
+        return True
+    items = value.values() if isinstance(value, Mapping) else value
+    return isinstance(items, Collection) and len(items) > 0 and all(map(_of(Fit), items))
+
+
 def _is_axes(value: Any) -> bool:
     if isinstance(value, list | tuple | np.ndarray):
         return all(map(_is_axes, value.flat if isinstance(value, np.ndarray) else value))
@@ -74,6 +82,7 @@ def _is_class_of_result(value: Any) -> bool:
 
 FORMULA = Kind("a formula written as text", _of(str), subject=True)
 FIT = Kind("a fitted regression model", _of(Fit), subject=True)
+FIT_OR_POOLED = replace(FIT, holds=_of(Fit, Pooled))
 CURVES = Kind("the curves that survfit() returns", _of(Curves), subject=True)
 FIT_OR_CURVES = Kind("a fitted model or curves", _of(Fit, Curves), subject=True)
 TABLE = Kind("a DataFrame or a dict of columns", is_table)
@@ -95,6 +104,8 @@ _BY_ANNOTATION: dict[Any, Kind] = {
     Fit: FIT,
     Curves: CURVES,
     frozenset({Fit, Curves}): FIT_OR_CURVES,
+    frozenset({Fit, Pooled}): FIT_OR_POOLED,
+    frozenset({Fit, Pooled, Curves}): replace(FIT_OR_CURVES, holds=_of(Fit, Pooled, Curves)),
     frozenset({str, Family}): Kind("a distribution's name or a Family", _of(str, Family)),
 }
 
@@ -123,6 +134,7 @@ _BY_NAME = {
         'a formula such as "~ a + b", a list of terms, a fit, or a dict of lower and upper',
         lambda value: isinstance(value, Fit | Mapping) or _is_values(value, _of(str)),
     ),
+    "pool.fits": Kind("a list of fitted models", _is_several_fits, subject=True),
     "survsplit.id": _TEXT,
     "cox_zph.fit": Kind("a Cox model from coxph()", _of(Fit), subject=True),
     "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Fit), True),
@@ -147,7 +159,8 @@ def describe(value: object) -> str:
         return repr(value)
     if isinstance(value, type):
         return f"the class {value.__name__}"
-    for kind, words in ((Fit, "a fitted model"), (Curves, "curves"), (str, "text")):
+    known = {Fit: "a fitted model", Pooled: "pooled fits", Curves: "curves", str: "text"}
+    for kind, words in known.items():
         if isinstance(value, kind):
             return words
     name = "array" if isinstance(value, np.ndarray) else type(value).__name__

@@ -8,8 +8,9 @@ import pandas as pd
 
 from survkit.api.tables import require_ratios
 from survkit.arrays import Bools, Floats
+from survkit.effects.pooling import Pooled, model_of
 from survkit.errors import SurvkitError, listing, public, suggest
-from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.fit import Fit
 from survkit.inference.chi_square import Test
 from survkit.inference.wald import exponentiated, wald_table
 from survkit.numerics.whitening import orthonormal_basis
@@ -17,13 +18,13 @@ from survkit.numerics.whitening import orthonormal_basis
 
 @public
 def lincom(
-    fit: Fit, combination: str, *, exponentiate: bool = False, level: float = 0.95
+    fit: Fit | Pooled, combination: str, *, exponentiate: bool = False, level: float = 0.95
 ) -> pd.DataFrame:
     """Estimate a linear combination of coefficients.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or Pooled
     combination : str
         A sum of multiples of coefficients, named as in `fit.coef`. Commas separate several.
     exponentiate : bool, default False
@@ -42,22 +43,25 @@ def lincom(
                      term  estimate
     0  sex + 60 * age:sex      0.36
     """
-    require_fit("lincom", fit)
-    labels, weights, constants = _parse(fit, combination)
-    estimate, error = weights @ fit.effects - constants, fit._covariance.std_errors(weights)
-    table = wald_table(labels, estimate, error, level)
-    if exponentiate and weights[:, fit.main].any():
-        require_ratios(fit)
+    model = model_of("lincom", fit)
+    labels, weights, constants = _parse(model, combination)
+    if isinstance(fit, Pooled):
+        table = fit._combinations(weights, level, constants).assign(term=labels)
+    else:
+        estimate, error = weights @ fit.effects - constants, fit._covariance.std_errors(weights)
+        table = wald_table(labels, estimate, error, level)
+    if exponentiate and weights[:, model.main].any():
+        require_ratios(model)
     return exponentiated(table, slice(None)) if exponentiate else table
 
 
 @public
-def wald_test(fit: Fit, hypothesis: str) -> Test:
-    """Test linear hypotheses about the coefficients, jointly.
+def wald_test(fit: Fit | Pooled, hypothesis: str) -> Test:
+    """Test linear hypotheses about the coefficients, jointly; for pooled fits, by the D1 test.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or Pooled
     hypothesis : str
         Equations in the names of `fit.coef`, separated by commas: "a = 0, b = c". A lone name
         means that it is 0, and the label of a term means that all its coefficients are.
@@ -74,12 +78,13 @@ def wald_test(fit: Fit, hypothesis: str) -> Test:
     >>> sk.wald_test(fit, "celltype").df
     3
     """
-    require_fit("wald_test", fit)
-    _, weights, constants = _parse(fit, hypothesis, whole_terms=True)
+    _, weights, constants = _parse(model_of("wald_test", fit), hypothesis, whole_terms=True)
     independent = _independent(weights)
     if _independent(np.column_stack([weights, constants])).sum() > independent.sum():
         raise SurvkitError(f"The equations in {hypothesis!r} contradict each other.")
     weights, constants = weights[independent], constants[independent]
+    if isinstance(fit, Pooled):
+        return replace(fit._joint_test(weights, constants), hypothesis=hypothesis)
     test = fit._covariance.wald_test(
         weights, weights @ fit.effects - constants, fit._wald_df(weights)
     )

@@ -7,11 +7,13 @@ from survkit.api.diagnose import Diagnosis, draw_panel
 from survkit.diagnostics.cox_snell import GoodnessOfFit
 from survkit.diagnostics.proportionality import ProportionalityTest
 from survkit.dispatch import call_with
+from survkit.effects.contrasts import Contrast
 from survkit.effects.standardisation import Standardized
 from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit
 from survkit.frame import Surv
 from survkit.plots import checks, curves, fits, incidence, intervals, standardised
+from survkit.plots.contrast import draw_contrast
 from survkit.prediction.curve_tables import Curves
 
 
@@ -96,6 +98,8 @@ def _drawing_for(x: object) -> Callable[..., Any]:
             return checks.draw_drift
         case Diagnosis():
             return draw_panel
+        case Contrast():
+            return draw_contrast
         case Standardized():
             return standardised.draw_standardized
         case list() | tuple() | dict():

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.dispatch import call_with
+from survkit.effects.pooling import Pooled, model_of
 from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit, require_fit
 from survkit.inference.wald import exponentiated, wald_table
@@ -21,7 +22,7 @@ def require_ratios(fit: Fit) -> None:
 
 @public
 def summary(
-    x: Fit | Curves,
+    x: Fit | Pooled | Curves,
     times: Any = None,
     *,
     level: float | None = None,
@@ -34,7 +35,7 @@ def summary(
 
     Parameters
     ----------
-    x : Fit or Curves
+    x : Fit, Pooled or Curves
     times : float or sequence of float, optional
         For curves, where to read them, in this order; by default at each event time.
     level : float, default 0.95
@@ -60,10 +61,10 @@ def summary(
     Weibull regression, proportional hazards
     ...
     """
-    if not isinstance(x, Fit | Curves):
+    if not isinstance(x, Fit | Pooled | Curves):
         raise SurvkitError(f"summary() does not apply to a {type(x).__name__}.")
     options = {"times": times, "level": level, "brief": brief, "working": working}
-    context = f"summary() of {'a fit' if isinstance(x, Fit) else 'curves'}"
+    context = f"summary() of {'curves' if isinstance(x, Curves) else 'a fit'}"
     return call_with(type(x).summary, context, x, **options, censored=censored, extend=extend)
 
 
@@ -96,7 +97,8 @@ def tidy(
     Returns
     -------
     DataFrame
-        For a fit: `term, estimate, std_error, statistic, p_value, conf_low, conf_high`. For curves:
+        For a fit: `term, estimate, std_error, statistic, p_value, conf_low, conf_high`, to which
+        pooled fits add `df` and `fmi`. For curves:
         `strata, time, n_risk, n_event, n_censor, surv, std_error, conf_low, conf_high, cumhaz,
         cumhaz_se`.
 
@@ -111,7 +113,7 @@ def tidy(
     2  ln_p:(Intercept)    0.4786
     """
     options = {"times": times, "exponentiate": exponentiate, "level": level, "working": working}
-    if isinstance(x, Fit):
+    if isinstance(x, Fit | Pooled):
         return call_with(_tidy_fit, "tidy() of a fit", x, **options, extend=extend)
     if not isinstance(x, Displayed):
         raise SurvkitError(f"tidy() does not apply to a {type(x).__name__}.")
@@ -119,20 +121,24 @@ def tidy(
     return cast(pd.DataFrame, call_with(type(x)._tidy, context, x, **options, extend=extend))
 
 
-def _tidy_fit(fit: Fit, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
+def _tidy_fit(fit: Fit | Pooled, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
+    model = model_of("tidy", fit)
     if exponentiate:
-        require_ratios(fit)
-    table = wald_table(list(fit.names), fit.estimate, fit._std_errors(fit.root), level)
-    return exponentiated(table, fit.main) if exponentiate else table
+        require_ratios(model)
+    if isinstance(fit, Pooled):
+        table = fit._coefficients(level)
+    else:
+        table = wald_table(list(fit.names), fit.estimate, fit._std_errors(fit.root), level)
+    return exponentiated(table, model.main) if exponentiate else table
 
 
 @public
-def confint(fit: Fit, level: float = 0.95) -> pd.DataFrame:
+def confint(fit: Fit | Pooled, level: float = 0.95) -> pd.DataFrame:
     """Return Wald confidence intervals for every parameter.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or Pooled
     level : float, default 0.95
 
     Returns
@@ -146,7 +152,7 @@ def confint(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     >>> sk.confint(fit).loc["sex"].round(3).tolist()
     [0.145, 0.646]
     """
-    require_fit("confint", fit)
+    model_of("confint", fit)
     return tidy(fit, level=level).set_index("term")[["conf_low", "conf_high"]]
 
 

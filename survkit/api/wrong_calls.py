@@ -8,6 +8,7 @@ from traceback import walk_tb
 from typing import Any
 
 from survkit.api.argument_kinds import CURVES, FIT, Kind, describe, kind_of
+from survkit.effects.pooling import Pooled
 from survkit.errors import SurvkitError, listing
 from survkit.estimation.fit import Fit
 from survkit.prediction.curve_tables import Curves
@@ -33,6 +34,8 @@ _EXAMPLES = {
     "predict": 'fit, newdata, type="survival", times=[180, 365]',
     "residuals": 'fit, "martingale"',
     "rmst": "curves, tau=365",
+    "contrast": 'fit, {"x": 1}, {"x": 0}',
+    "pool": "[fit1, fit2, fit3]",
     "lincom": 'fit, "x1 + x2"',
     "wald_test": 'fit, "x1 = x2"',
     **dict.fromkeys(("register_residual", "register_prediction"), 'CoxFit, "name"'),
@@ -144,6 +147,10 @@ def _way_out(name: str, wrong: _Argument, given: list[_Argument]) -> str:
     takes_formula = kind.holds("")
     if any(kind.holds(other.value) and not other.kind.holds(other.value) for other in given):
         return " The arguments seem to be in the wrong order."
+    if name == "pool":
+        return " Fit the model to each imputed data set, and pass those fits in one list."
+    if isinstance(value, Pooled):
+        return " Pooled fits have summary(), tidy() and contrast(). The single fits are in .fits."
     if kind is CURVES and isinstance(value, Fit):
         wanted = "rmst" if name == "rmst" else "quantile"
         return (
@@ -155,9 +162,9 @@ def _way_out(name: str, wrong: _Argument, given: list[_Argument]) -> str:
         return " To fit a model again with changes, use update(fit, ...)." * refit
     if kind is FIT and isinstance(value, list | tuple) and name in ("anova", "compare"):
         return f" Unpack the list: {name}(*fits)."
-    if kind is FIT and isinstance(value, Curves) and name in ("anova", "compare", "wald_test"):
+    if isinstance(value, Curves) and name in ("anova", "compare", "wald_test"):
         return " To test whether curves differ, use survdiff(formula, data)."
-    if kind is FIT and isinstance(value, Curves) and name in ("confint", "glance", "basehaz"):
+    if isinstance(value, Curves) and name in ("confint", "glance", "basehaz"):
         return " The estimates and confidence intervals of curves are in tidy(curves)."
     if kind is CURVES:
         return f" Estimate them first, as in curves = survfit({_formula_of(value)}, data)."

@@ -13,6 +13,7 @@ import numpy as np
 from survkit.arrays import Bools, Floats, Ints
 from survkit.frame import Rows
 from survkit.inference.covariance import NEGLIGIBLE_SLOPE
+from survkit.inference.estimates import Estimate
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 from survkit.numerics.roots import first_reaching
@@ -79,6 +80,15 @@ class Distribution(ABC):
         for k in range(self.influences[0].shape[1]):  # a column at a time, which bounds the memory
             variance += sum(d * self.influences[i][:, k] for i, d in quantity.first.items()) ** 2
         return np.where(self.is_infinite(quantity), np.nan, np.sqrt(variance))
+
+    def difference(self, ours: Jet, other: "Distribution", theirs: Jet) -> Estimate:
+        """Return a quantity less that of as many other rows of the same fit."""
+        if not self.has_errors:
+            return Estimate(ours.value - theirs.value)
+        error = np.linalg.norm(self.influence(ours) - other.influence(theirs), axis=-1)
+        slopes = _along(ours, self.divergences) - _along(theirs, other.divergences)
+        infinite = (abs(slopes) > NEGLIGIBLE_SLOPE).any(axis=-1)
+        return Estimate(ours.value - theirs.value, np.where(infinite, np.nan, error))
 
     def log_hazard(self, times: Floats) -> Jet:
         """Return log h, here as the slope of the cumulative hazard."""

@@ -1,1 +1,1 @@
-"""Effects on the scale of survival, averaged over a population."""
+"""Effects as papers report them: contrasts, averages over a population, and pooled fits."""

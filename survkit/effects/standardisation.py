@@ -10,7 +10,8 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
-from survkit.errors import SurvkitError, choose, public, warn
+from survkit.effects.follow_up import last_time, warn_of_extrapolation
+from survkit.errors import SurvkitError, choose, public
 from survkit.estimation.fit import Fit, require_applicable
 from survkit.frame.arguments import as_times
 from survkit.frame.subjects import first_rows
@@ -193,17 +194,13 @@ def _check_size(rows: int, count: int, times: int) -> None:
 
 
 def _times(fit: Fit, curves: Sequence[PredictedCurves], times: Any, extend: bool | None) -> Floats:
-    ends = np.concatenate([fit.response.left, fit.response.right])
-    last = ends[np.isfinite(ends)].max()
     if times is None:
+        last = last_time(fit)
         known = last if extend else min(last, *(each.follow_up.min() for each in curves))
         return np.linspace(0, known, _GRID_POINTS + 1)[1:]
     grid = fit.response.matched(as_times(times))
-    if isinstance(curves[0], ContinuousCurves) and (grid > last).any() and not extend:
-        warn(
-            f"Time {grid.max():g} is past the last follow-up, {last:g}, so the result is an"
-            " extrapolation. To accept that without a warning, pass extend=True."
-        )
+    if isinstance(curves[0], ContinuousCurves):
+        warn_of_extrapolation(fit, grid, extend)
     return grid
 
 

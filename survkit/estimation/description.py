@@ -1,8 +1,7 @@
 """A fit's table of coefficients and its warnings, as they are printed."""
 
-from collections.abc import Sequence
-
 import numpy as np
+import pandas as pd
 
 from survkit.arrays import Ints
 from survkit.errors import listing
@@ -16,12 +15,19 @@ def coefficient_table(
 ) -> Table:
     """Lay out some coefficients, with confidence intervals for any named ratios."""
     table = wald_table(list(fit.names), fit.estimate, fit._std_errors(fit.root), level).iloc[rows]
-    columns: dict[str, Sequence[str]] = {"coef": numbers(table["estimate"])}
+    columns = {"coef": numbers(table["estimate"])}
     columns["se(coef)"] = numbers(fit._std_errors(fit.covariance_root)[rows])
     if fit.robust:
         columns["robust se"] = numbers(table["std_error"])
     columns |= {"z": decimals(table["statistic"], 2), "p": p_values(table["p_value"])}
-    shown = table[["estimate", "conf_low", "conf_high"]].to_numpy()
+    return Table(list(table["term"]), columns | ratio_columns(table, level, brief, ratio_name))
+
+
+def ratio_columns(
+    table: pd.DataFrame, level: float, brief: bool, ratio_name: str | None
+) -> dict[str, list[str]]:
+    """Lay out any named ratios of a `tidy` table, and unless `brief` the confidence intervals."""
+    columns, shown = {}, table[["estimate", "conf_low", "conf_high"]].to_numpy()
     blank = [""] * bool(ratio_name and table["term"].iloc[:1].eq("(Intercept)").any())  # no ratio
     if ratio_name:
         shown = np.exp(shown[len(blank) :])
@@ -29,7 +35,7 @@ def coefficient_table(
     if not brief:
         columns[f"lower {percent(level)}"] = blank + numbers(shown[:, 1])
         columns[f"upper {percent(level)}"] = blank + numbers(shown[:, 2])
-    return Table(list(table["term"]), columns)
+    return columns
 
 
 def search_warnings(fit: Estimates, asked_to_converge: bool) -> list[str]:

@@ -30,7 +30,7 @@ def new_rows(schema: Schema, newdata: Any, *, response: bool = False, strata: bo
         selection.raise_faults()
         outcome = outcome and selection.validate_response(outcome, schema.accepts)
     variables = {
-        node.label: _as_fitted(schema, selection.of_kept(value), node)
+        node.label: as_fitted(schema, selection.of_kept(value), node)
         for node, value in zip(nodes.values(), values, strict=True)
     }
     groups = None
@@ -43,7 +43,8 @@ def new_rows(schema: Schema, newdata: Any, *, response: bool = False, strata: bo
     return Rows(schema, selection.scope.table, variables, selection.used(), offset, groups, outcome)
 
 
-def _as_fitted(schema: Schema, value: Value, node: Node) -> Value:
+def as_fitted(schema: Schema, value: Value, node: Node) -> Value:
+    """Give a new value the fitted variable's type and levels."""
     fitted = schema.fitted[node.label]
     if not isinstance(fitted, Categories):
         if isinstance(value, Categories) or value.values.shape[1:] != fitted.values.shape[1:]:

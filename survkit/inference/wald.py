@@ -12,16 +12,23 @@ from survkit.inference.chi_square import Test
 from survkit.inference.estimates import normal_quantile
 
 
-def wald_table(terms: list[str], estimate: Floats, error: Floats, level: float) -> pd.DataFrame:
-    """Return the columns of `tidy` for estimates with normal standard errors."""
-    statistic, half_width = estimate / error, normal_quantile(level) * error
+def wald_table(
+    terms: list[str], estimate: Floats, error: Floats, level: float, df: Floats | None = None
+) -> pd.DataFrame:
+    """Return the columns of `tidy`, from the normal distribution or from t on `df`."""
+    statistic, multiple = estimate / error, normal_quantile(level)
+    if df is None:
+        tail, half_width = special.ndtr(-abs(statistic)), multiple * error
+    else:
+        tail = special.stdtr(df, -abs(statistic))
+        half_width = special.stdtrit(df, (1 + level) / 2) * error
     return pd.DataFrame(
         {
             "term": terms,
             "estimate": estimate,
             "std_error": error,
             "statistic": statistic,
-            "p_value": 2 * special.ndtr(-abs(statistic)),
+            "p_value": 2 * tail,
             "conf_low": estimate - half_width,
             "conf_high": estimate + half_width,
         }

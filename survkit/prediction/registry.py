@@ -84,6 +84,10 @@ class Registry(Generic[AnyHandler]):
             for name, handler in self.handlers.get(fit_class, {}).items()
         }
 
+    def obstacle(self, fit: Source, name: str) -> str | None:
+        """Say why a type does not apply to `fit`, if it does not."""
+        return _obstacle(fit, name, self.known(fit).get(name))
+
     def offered(self, fit: Source, default: str) -> list[str]:
         """Return the names that apply to `fit`, the default first."""
         names = [

@@ -1,7 +1,7 @@
 """Settings at which to read a model: chosen covariate values, the rest as fitted or at means."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Self
@@ -41,19 +41,29 @@ class AverageRows(Rows):
         return replace(super().take(positions), matrices=matrices)
 
 
+def covariates_of(fit: Fit) -> set[str]:
+    """Return the columns of the data on which a prediction may depend."""
+    written = fit.frame.schema.specification
+    labels = [*written.term_variables(), *written.offsets, *written.strata]
+    return fit.frame.schema.sources(labels) & set(fit.frame.table.keys)
+
+
+def require_covariates(fit: Fit, names: Iterable[str], option: str) -> None:
+    """Raise an error for a name that is none of them."""
+    known = covariates_of(fit)
+    for name in names:
+        if name not in known:
+            raise SurvkitError(
+                f"{option} names {name!r}, which is no covariate of the model."
+                f"{suggest(name, known)} Its covariates are {listing(sorted(known), 12) or 'none'}."
+            )
+
+
 def settings(fit: Fit, at: Any) -> list[dict[str, Any]]:
     """Return every combination of the values in `at`, the first variable varying slowest."""
     if not isinstance(at, Mapping) or not at:
         raise SurvkitError('at= must give values by variable, such as at={"trt": [0, 1]}.')
-    written = fit.frame.schema.specification
-    labels = [*written.term_variables(), *written.offsets, *written.strata]
-    known = fit.frame.schema.sources(labels) & set(fit.frame.table.keys)
-    for name in at:
-        if name not in known:
-            raise SurvkitError(
-                f"at= names {name!r}, which is no covariate of the model.{suggest(name, known)}"
-                f" Its covariates are {listing(sorted(known), 12) or 'none'}."
-            )
+    require_covariates(fit, at, "at=")
     choices = [list(v) if pd.api.types.is_list_like(v) else [v] for v in at.values()]
     if not all(choices) or any(pd.isna(value) for values in choices for value in values):
         raise SurvkitError("at= must give each variable at least one value, and none missing.")

@@ -1,4 +1,4 @@
-"""`predict`, `survfit`, `rmst`, `quantile`, `lincom` and `standardize` give one answer."""
+"""`predict`, `survfit`, `rmst`, `lincom`, `standardize`, `contrast` and others give one answer."""
 
 import pickle
 
@@ -8,6 +8,7 @@ import pytest
 from fitters import CURVES, close, fitters, simulate
 
 import survkit as sk
+from survkit.prediction.settings import covariates_of
 
 ROW = {"x": 0.3, "g": "b", "half": 1, "z": 0.2}
 NEW, TIMES = pd.DataFrame([ROW]), [12, 5, 12]
@@ -94,3 +95,69 @@ def test_a_predictor_holds_no_rows(case):
     found = predictor.curves(predictor.rows(NEW)).probability(times, state).value
     kind = {"type": "cif", "cause": 1} if state else {"type": "survival"}
     close(found.ravel(), np.ravel(sk.predict(small, NEW, times=12, **kind)))
+
+
+OTHER = ROW | {"x": -0.4, "g": "c", "z": 0.6}
+
+
+def settings_of(fit):
+    return [{k: v for k, v in row.items() if k in covariates_of(fit)} for row in (ROW, OTHER)]
+
+
+@designs
+@fitters("curves")
+def test_a_contrast_is_a_difference_of_predictions(case, design, sample):
+    fit = fit_under(design, case, sample)
+    a, b = settings_of(fit)
+    both, competing = pd.DataFrame([ROW, OTHER]), "cause" in case.formula
+    cause = {"cause": 1} if competing else {}
+    for kind in ("cif" if competing else "survival", "rmst"):
+        found = sk.contrast(fit, a, b, kind, TIMES, **cause).table
+        predicted = np.asarray(sk.predict(fit, both, kind, times=TIMES, **cause))
+        close(found.estimate, predicted[0] - predicted[1])
+        if "curve errors" in case.lacks:
+            assert found.std_error.isna().all()
+            continue
+        # The first setting of these is b, and the last is a.
+        at = {name: list(dict.fromkeys([b[name], a[name]])) for name in a}
+        averaged = sk.standardize(fit, at, TIMES, kind, "difference", **cause).table.tail(3)
+        close(found[[*INTERVAL, "p_value"]], averaged[[*INTERVAL, "p_value"]])
+    if not competing:
+        medians = np.ravel(sk.predict(fit, both, "median"))
+        close(sk.contrast(fit, a, b, "median").table.estimate, [medians[0] - medians[1]])
+
+
+@designs
+@fitters()
+def test_a_ratio_is_a_linear_combination_or_a_ratio_of_hazards(case, design, sample):
+    fit = fit_under(design, case, sample)
+    cause = {"cause": 1} if isinstance(fit, sk.CauseSpecificFit) else {}
+    combination = "1.5 * x_1" if cause else "1.5 * x"
+    if isinstance(fit, sk.ParametricFit):
+        both = pd.DataFrame([ROW, OTHER])
+        hazards = np.asarray(sk.predict(fit, both, "hazard", times=TIMES))
+        close(
+            sk.contrast(fit, *settings_of(fit), times=TIMES).table.estimate, hazards[0] / hazards[1]
+        )
+        if not fit.family.positive:
+            return
+    kind = (
+        "time_ratio" if isinstance(fit, sk.ParametricFit) and fit.family.metric == "aft" else "hr"
+    )
+    found = sk.contrast(fit, {"x": 2}, {"x": 0.5}, kind, **cause).table
+    expected = sk.lincom(fit, combination)
+    close(np.log(found.estimate), expected.estimate)
+    close(found[["std_error", "p_value"]], expected[["std_error", "p_value"]])
+
+
+@designs
+@fitters()
+def test_pooling_copies_of_a_fit_keeps_its_estimates_and_errors(case, design, sample):
+    fit = fit_under(design, case, sample)
+    pooled = sk.pool([fit, fit_under(design, case, sample)])
+    close(pooled.coef, fit.coef)
+    close(pooled.se, fit.se)
+    assert fit.title in str(sk.summary(pooled))
+    label = fit.design.terms[-1].label
+    ours, own = sk.wald_test(pooled, label), sk.wald_test(fit, label)
+    close(ours.statistic * ours.df, own.statistic * (1 - (own.df - 1) / own.variance_df))

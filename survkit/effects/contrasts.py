@@ -1,0 +1,254 @@
+"""`contrast`: one setting of the covariates against another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survkit.arrays import Floats
+from survkit.effects.differences import differences
+from survkit.effects.pairs import Pairs, as_text, described, is_numeric
+from survkit.effects.pooling import Pooled, model_of
+from survkit.effects.ratios import log_ratios, ratio_name
+from survkit.errors import SurvkitError, check_flag, choose, public
+from survkit.estimation.fit import Fit
+from survkit.frame.arguments import as_times
+from survkit.inference.estimates import normal_quantile
+from survkit.inference.wald import exponentiated, wald_table
+from survkit.models.cox.penalised.frailty import FrailtyFit
+from survkit.models.fine_gray.fitted import FineGrayFit
+from survkit.numerics.sizes import MOST_CONTRASTS, require_size
+from survkit.output.report import (
+    Displayed,
+    Plotted,
+    Report,
+    Table,
+    numbers,
+    p_values,
+    percent,
+    times_as_text,
+)
+
+RATIOS = ("hr", "time_ratio")
+DIFFERENCES = {
+    "survival": "survival probability",
+    "rmst": "restricted mean survival time",
+    "median": "median survival time",
+    "cif": "cumulative incidence",
+}
+COLUMNS = ["estimate", "std_error", "conf_low", "conf_high", "p_value"]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Contrast(Displayed, Plotted):
+    """The result of `contrast`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The `varying` columns, `time` if times were given, then `estimate, std_error, conf_low,
+        conf_high, p_value`. A ratio's standard error is that of its log.
+    title : str
+        What was estimated, such as "Hazard ratio".
+    type : str
+    level : float
+    facts : mapping
+        The model and the settings, in words.
+    notes : sequence of str
+    fit : Fit
+        The model, or the first of those that were pooled.
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(time, status) ~ sex + age", sk.load_dataset("lung"))
+    >>> result = sk.contrast(fit, {"age": [50, 70]}, {"age": 60})
+    >>> result.title, result.varying
+    ('Hazard ratio', ('age',))
+    """
+
+    table: pd.DataFrame
+    title: str
+    type: str
+    level: float
+    facts: Mapping[str, str]
+    notes: Sequence[str]
+    fit: Fit
+    _pairs: Pairs
+
+    @property
+    def is_ratio(self) -> bool:
+        """Whether the estimates are ratios, and not differences."""
+        return self.type in RATIOS
+
+    @property
+    def varying(self) -> tuple[str, ...]:
+        """The columns of `table` that hold the values given in lists."""
+        return tuple(self._pairs.varying.columns)
+
+    def _report(self) -> Report:
+        table, level = self.table, percent(self.level)
+        keys = table.drop(columns=COLUMNS)
+        columns = {
+            str(name): times_as_text(values) if is_numeric(values) else list(map(as_text, values))
+            for name, values in keys.items()
+        }
+        headings = {"estimate": "estimate"}
+        if table["std_error"].notna().any():
+            headings["std_error"] = "se(log)" if self.is_ratio else "se"
+            headings |= {"conf_low": f"lower {level}", "conf_high": f"upper {level}"}
+        results = {heading: numbers(table[name]) for name, heading in headings.items()}
+        if len(results) > 1:
+            results["p"] = p_values(table["p_value"])
+        # A variable may be named like a heading.
+        columns = {name + " " * (name in results): cells for name, cells in columns.items()}
+        shown = Table([""] * len(table), columns | results)
+        return Report(self.title, self.fit.formula, self.facts, [shown], notes=self.notes)
+
+    def _tidy(self) -> pd.DataFrame:
+        return self.table.copy()
+
+
+@public
+def contrast(
+    fit: Fit | Pooled,
+    a: Mapping[str, Any],
+    b: Mapping[str, Any],
+    type: str = "hr",
+    times: Any = None,
+    *,
+    level: float = 0.95,
+    cause: Any = None,
+    extend: bool | None = None,
+) -> Contrast:
+    """Compare one setting of the covariates with another.
+
+    Confidence intervals are Wald's, by the delta method, and for a ratio come from its log.
+    Standard errors follow the fit's variance.
+
+    Parameters
+    ----------
+    fit : Fit or Pooled
+    a, b : mapping
+        Values for the same variables; `b` is the reference. A list gives a row for each of its
+        values, and several lists pair up element by element. Covariates that are not named must
+        cancel, which in a difference none does.
+    type : {"hr", "time_ratio", "survival", "rmst", "median", "cif"}, default "hr"
+        A ratio, or the difference in one of the last four. "hr" is the subdistribution hazard
+        ratio for `crr`, and the odds ratio for `clogit` and `intervalcox(model="po")`.
+    times : float or sequence of float, optional
+        Needed for "survival", "rmst" and "cif", and for a hazard ratio that changes with time.
+    level : float, default 0.95
+    cause : optional
+        Under competing risks, the cause whose hazard or cumulative incidence is compared. With
+        "rmst" it gives the mean time lost to that cause.
+    extend : bool, default False
+        Accept times past the end of follow-up, as in `predict`.
+
+    Returns
+    -------
+    Contrast
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(time, status) ~ sex + ns(age, 3)", sk.load_dataset("lung"))
+    >>> curve = sk.contrast(fit, {"age": range(40, 81)}, {"age": 60})
+    >>> list(curve.table)
+    ['age', 'estimate', 'std_error', 'conf_low', 'conf_high', 'p_value']
+    >>> gap = sk.contrast(fit, {"sex": 2, "age": 60}, {"sex": 1, "age": 60}, "survival", 365)
+    >>> gap.title
+    'Difference in survival probability'
+    """
+    first, fits = model_of("contrast", fit), fit.fits if isinstance(fit, Pooled) else (fit,)
+    normal_quantile(level)
+    _check_options(first, choose("type", type, [*RATIOS, *DIFFERENCES]), times, cause, extend)
+    pairs, grid = Pairs.of(first, a, b), None if times is None else as_times(times)
+    if type in RATIOS:
+        title = ratio_name(first._of_cause(cause), pairs, type)
+        if grid is not None and "odds" in title:
+            raise SurvkitError("This model gives one odds ratio for all times, so omit times=.")
+    else:
+        lost = type == "rmst" and cause is not None
+        title = f"difference in {'mean time lost' if lost else DIFFERENCES[type]}"
+    keys = _keys(pairs, None if grid is None else first.response.matched(grid))
+    found = np.array([_estimates(each, pairs, type, grid, cause, extend) for each in fits])
+    if isinstance(fit, Pooled):
+        table = fit._rubin(found[:, 0], found[:, 1], level, type in RATIOS)
+    else:
+        table = wald_table([""] * len(keys), found[0, 0], found[0, 1], level)
+    table = exponentiated(table, slice(None)) if type in RATIOS else table
+    return Contrast(
+        table=pd.concat([keys, table[COLUMNS]], axis=1),
+        title=title[0].upper() + title[1:],
+        type=type,
+        level=level,
+        facts=_facts(fits, pairs, cause),
+        notes=_notes(fits, type, table),
+        fit=first,
+        _pairs=pairs,
+    )
+
+
+def _check_options(fit: Fit, kind: str, times: Any, cause: Any, extend: bool | None) -> None:
+    if times is not None and kind in ("time_ratio", "median"):
+        raise SurvkitError(f"times= does not go with type={kind!r}, which is one number.")
+    if cause is not None and kind not in ("hr", "cif", "rmst"):
+        raise SurvkitError("cause= goes with type='hr', 'cif' or 'rmst'.")
+    if extend is not None:
+        check_flag("extend", extend)
+
+
+def _keys(pairs: Pairs, times: Floats | None) -> pd.DataFrame:
+    """Return the columns that say what each row of the result is."""
+    if clash := set(pairs.varying) & {*COLUMNS, *["time"] * (times is not None)}:
+        raise SurvkitError(f"The result has its own column {clash.pop()!r}. Rename that variable.")
+    if times is None:
+        return pairs.varying.copy()
+    request = f"Comparing {len(pairs):,} settings at {len(times):,} times"
+    require_size(len(pairs) * len(times), MOST_CONTRASTS, request, "rows", "Give fewer of either.")
+    repeated = pairs.varying.iloc[np.repeat(np.arange(len(pairs)), len(times))]
+    return repeated.reset_index(drop=True).assign(time=np.tile(times, len(pairs)))
+
+
+def _estimates(
+    fit: Fit, pairs: Pairs, kind: str, times: Floats | None, cause: Any, extend: bool | None
+) -> Floats:
+    """Return one fit's estimates and their standard errors, with ratios as logs."""
+    times = None if times is None else fit.response.matched(times)
+    if kind in RATIOS:
+        return log_ratios(fit._of_cause(cause), pairs, kind, times, extend).reshape(2, -1)
+    return differences(fit, pairs, kind, times, cause, extend).reshape(2, -1)
+
+
+def _facts(fits: Sequence[Fit], pairs: Pairs, cause: Any) -> dict[str, str]:
+    fit, changed = fits[0], [name for name in pairs.names if name in pairs.changed] or pairs.names
+    facts = {"Model": fit.title}
+    if len(fits) > 1:
+        facts["Imputations"] = f"{len(fits):,}, pooled by Rubin's rules"
+    if cause is not None and not isinstance(fit, FineGrayFit):  # whose title has it
+        facts["Cause"] = as_text(cause)
+    facts |= {"Setting": described(pairs.a[changed]), "Reference": described(pairs.b[changed])}
+    held = described(pairs.a.drop(columns=changed))
+    return facts | ({"Both at": held} if held else {})
+
+
+def _notes(fits: Sequence[Fit], kind: str, table: pd.DataFrame) -> list[str]:
+    fit = fits[0]
+    warnings = dict.fromkeys(text for each in fits for text in each._fit_warnings())
+    notes = [f"Warning: {text}" for text in warnings]
+    if isinstance(fit, FrailtyFit):
+        scope = "compares rows of equal frailty" if kind in RATIOS else "holds at a frailty of 1"
+        notes.append(f"Note: This contrast {scope}, and is not a population average.")
+    if table["std_error"].notna().any() or table["estimate"].isna().all():
+        return notes
+    if kind in DIFFERENCES and (reason := fit._why_not("se_fit")):
+        notes.append(f"Note: There is no confidence interval here: {reason}.")
+    elif not any(each.infinite for each in fits):
+        stepped = kind == "median" and fit.frame.schema.accepts.intercept == "absorb"
+        reason = "the median of a step curve has" if stepped else "this model's curves have"
+        notes.append(
+            f"Note: There is no confidence interval, because {reason} no standard error."
+            " bootstrap() can give one."
+        )
+    return notes
