@@ -18,6 +18,8 @@ from survkit.api.tables import confint, glance, summary, tidy
 from survkit.data import describe_dataset, list_datasets, load_dataset
 from survkit.diagnostics.cox_snell import GoodnessOfFit, gof
 from survkit.diagnostics.proportionality import ProportionalityTest, cox_zph
+from survkit.effects.contrasts import Contrast, contrast
+from survkit.effects.pooling import Pooled, pool
 from survkit.effects.standardisation import Standardized, standardize
 from survkit.effects.subgroup_analysis import Subgroups, subgroups
 from survkit.errors import SurvkitError, SurvkitWarning
@@ -45,6 +47,8 @@ from survkit.prediction.registry import register_prediction, register_residual
 from survkit.prediction.residual_verb import residual_types, residuals
 from survkit.reshape import survsplit, tcount, tmerge
 from survkit.stata_runner import Stata, stata
+from survkit.tables.building import table
+from survkit.tables.result import Table
 from survkit.validation.bootstrap import Bootstrap, bootstrap
 from survkit.validation.concordance import concordance
 
@@ -55,6 +59,7 @@ __all__ = [
     "Bootstrap",
     "CauseSpecificFit",
     "Concordance",
+    "Contrast",
     "CoxFit",
     "Curves",
     "Diagnosis",
@@ -69,6 +74,7 @@ __all__ = [
     "ParametricFit",
     "PenalisedFit",
     "Piecewise",
+    "Pooled",
     "Prediction",
     "ProportionalityTest",
     "RankTest",
@@ -84,6 +90,7 @@ __all__ = [
     "SurvkitError",
     "SurvkitWarning",
     "SurvregFit",
+    "Table",
     "Test",
     "add1",
     "anova",
@@ -94,6 +101,7 @@ __all__ = [
     "compare",
     "concordance",
     "confint",
+    "contrast",
     "cox_zph",
     "coxph",
     "crr",
@@ -110,6 +118,7 @@ __all__ = [
     "load_dataset",
     "model_frame",
     "plot",
+    "pool",
     "predict",
     "prediction_types",
     "quantile",
@@ -127,6 +136,7 @@ __all__ = [
     "survfit",
     "survreg",
     "survsplit",
+    "table",
     "tcount",
     "tidy",
     "tmerge",

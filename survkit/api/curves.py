@@ -7,6 +7,7 @@ import pandas as pd
 
 from survkit.errors import SurvkitError, public
 from survkit.frame.arguments import as_probabilities, as_time
+from survkit.inference.contrasts import described
 from survkit.prediction.curve_tables import Curves
 from survkit.prediction.step_tables import StepTables
 
@@ -46,7 +47,7 @@ def quantile(curves: Curves, p: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
     1  sex=2  0.5     426.0     348.0      550.0
     """
     _require_curves("quantile", curves)
-    return curves.quantiles(as_probabilities(p))
+    return described(curves.quantiles(as_probabilities(p)), "time", curves.conf_int)
 
 
 @public
@@ -83,7 +84,8 @@ def rmst(
     _require_curves("rmst", curves)
     if (limit := as_time(tau, "tau")) <= curves.starts.min() and curves.predicted.origin > -np.inf:
         raise SurvkitError(f"tau={tau!r} must come after the start of the curves.")
-    return curves.restricted_means(limit, contrast, extend)
+    table = curves.restricted_means(limit, contrast, extend)
+    return described(table, f"restricted mean to time {limit:g}", curves.conf_int, contrast)
 
 
 @public

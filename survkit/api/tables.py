@@ -1,13 +1,15 @@
 """Results as printouts and as plain tables."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survkit.dispatch import call_with
+from survkit.effects.pooling import Pooled, model_of
 from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit, require_fit
+from survkit.inference.contrasts import described
 from survkit.inference.wald import exponentiated, wald_table
 from survkit.output.report import Displayed, Report
 from survkit.prediction.curve_tables import Curves
@@ -21,7 +23,7 @@ def require_ratios(fit: Fit) -> None:
 
 @public
 def summary(
-    x: Fit | Curves,
+    x: Fit | Pooled | Curves,
     times: Any = None,
     *,
     level: float | None = None,
@@ -35,7 +37,7 @@ def summary(
 
     Parameters
     ----------
-    x : Fit or Curves
+    x : Fit, Pooled or Curves
     times : float or sequence of float, optional
         For curves, where to read them, in this order; by default at each event time.
     level : float, default 0.95
@@ -63,11 +65,11 @@ def summary(
     Weibull regression, proportional hazards
     ...
     """
-    if not isinstance(x, Fit | Curves):
+    if not isinstance(x, Fit | Pooled | Curves):
         raise SurvkitError(f"summary() does not apply to a {type(x).__name__}.")
     options = {"times": times, "level": level, "brief": brief, "working": working}
     options["contrast"] = contrast
-    context = f"summary() of {'a fit' if isinstance(x, Fit) else 'curves'}"
+    context = f"summary() of {'curves' if isinstance(x, Curves) else 'a fit'}"
     return call_with(type(x).summary, context, x, **options, censored=censored, extend=extend)
 
 
@@ -104,7 +106,8 @@ def tidy(
     Returns
     -------
     DataFrame
-        For a fit: `term, estimate, std_error, statistic, p_value, conf_low, conf_high`. For curves:
+        For a fit: `term, estimate, std_error, statistic, p_value, conf_low, conf_high`, to which
+        pooled fits add `df` and `fmi`. For curves:
         `strata, time, n_risk, n_event, n_censor, surv, std_error, conf_low, conf_high, cumhaz,
         cumhaz_se`, or with a contrast `strata, time, estimate, std_error, conf_low, conf_high,
         p_value`.
@@ -121,28 +124,35 @@ def tidy(
     """
     options = {"times": times, "exponentiate": exponentiate, "level": level, "working": working}
     options["contrast"] = contrast
-    if isinstance(x, Fit):
+    if isinstance(x, Fit | Pooled):
         return call_with(_tidy_fit, "tidy() of a fit", x, **options, extend=extend)
     if not isinstance(x, Displayed):
         raise SurvkitError(f"tidy() does not apply to a {type(x).__name__}.")
     context = f"tidy() of {'curves' if isinstance(x, Curves) else 'this result'}"
-    return cast(pd.DataFrame, call_with(type(x)._tidy, context, x, **options, extend=extend))
+    table: pd.DataFrame = call_with(type(x)._tidy, context, x, **options, extend=extend)
+    if isinstance(x, Curves) and contrast:
+        return described(table, "probability" if x.states else "survival", x.conf_int, contrast)
+    return table
 
 
-def _tidy_fit(fit: Fit, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
+def _tidy_fit(fit: Fit | Pooled, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
+    model = model_of("tidy", fit)
     if exponentiate:
-        require_ratios(fit)
-    table = wald_table(list(fit.names), fit.estimate, fit._std_errors(fit.root), level)
-    return exponentiated(table, fit.main) if exponentiate else table
+        require_ratios(model)
+    if isinstance(fit, Pooled):
+        table = fit._coefficients(level)
+    else:
+        table = wald_table(list(fit.names), fit.estimate, fit._std_errors(fit.root), level)
+    return exponentiated(table, model.main) if exponentiate else table
 
 
 @public
-def confint(fit: Fit, level: float = 0.95) -> pd.DataFrame:
+def confint(fit: Fit | Pooled, level: float = 0.95) -> pd.DataFrame:
     """Return Wald confidence intervals for every parameter.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or Pooled
     level : float, default 0.95
 
     Returns
@@ -156,7 +166,7 @@ def confint(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     >>> sk.confint(fit).loc["sex"].round(3).tolist()
     [0.145, 0.646]
     """
-    require_fit("confint", fit)
+    model_of("confint", fit)
     return tidy(fit, level=level).set_index("term")[["conf_low", "conf_high"]]
 
 

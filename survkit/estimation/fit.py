@@ -177,7 +177,7 @@ class Fit(Estimates, Displayed, Plotted):
             covariance=None,
             baseline=self._baseline_model(),
             reference=self._reference,
-            aliasing=[Aliasing.of(frame, e, aliased) for e in frame.designs] if aliased else [],
+            aliasing=[a for e in frame.designs if aliased for a in Aliasing.of(frame, e, aliased)],
         )
 
     def _predictor(self, se: bool) -> Predictor:

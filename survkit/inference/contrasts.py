@@ -28,3 +28,12 @@ def contrast_table(
         table = exponentiated(table, slice(None))
         table["std_error"] *= table["estimate"]
     return table[columns].copy()
+
+
+def described(
+    table: pd.DataFrame, name: str, level: float, contrast: str | None = None
+) -> pd.DataFrame:
+    """Record what a table estimates, which `survkit.table` puts in its heading."""
+    lead = {None: "", "difference": "difference in ", "ratio": "ratio of "}[contrast]
+    table.attrs.update(estimate=lead + name, level=level, is_ratio=contrast == "ratio")
+    return table

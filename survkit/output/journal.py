@@ -1,8 +1,11 @@
 """Numbers as journals print them, for the tables and figures of a paper."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
+
+from survkit.arrays import Floats
 
 NOT_ESTIMABLE = "NE"
 Format = Callable[[float], str]
@@ -35,8 +38,16 @@ def stated_p(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
 
 
-def with_interval(estimate: float, low: float, high: float, show: Format = ratio) -> str:
-    """Print an estimate and its confidence interval: "0.59 (0.42 to 0.82)"."""
+def with_interval(values: Iterable[float], show: Format = ratio) -> str:
+    """Print an estimate and the ends of its confidence interval: "0.59 (0.42 to 0.82)"."""
+    estimate, low, high = values
     if np.isnan(low) and np.isnan(high):
         return show(estimate)
     return f"{show(estimate)} ({show(low)} to {show(high)})"
+
+
+def to_precision_of(low: Floats, high: Floats) -> Format:
+    """Return a format with enough decimals to show a typical interval's width to three digits."""
+    widths = (high - low)[np.isfinite(high - low) & (high > low)]
+    places = 2 - int(np.floor(np.log10(np.median(widths)))) if len(widths) else 2
+    return partial(fixed, places=min(max(places, 1), 8))

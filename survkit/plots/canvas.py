@@ -11,7 +11,6 @@ from survkit.errors import SurvkitError
 
 # Okabe and Ito's palette, less its yellow, which is faint on white.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-BLUE, RED, GREY = PALETTE[0], PALETTE[1], "#6E6E6E"
 # With this, a dollar sign in a user's label is a dollar sign.
 PLAIN: dict[str, Any] = {"parse_math": False}
 _MOST_VECTOR_POINTS = 5000
@@ -153,11 +152,10 @@ def plain_log_ticks(axis: Any, low: float, high: float) -> None:
     from matplotlib import ticker
 
     decades = np.log10(high / low)
-    if decades < 0.7:
+    if decades < 0.45:
         axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(
-            ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=12)
-        )
+        steps = (1, 1.5, 2, 3, 5, 7) if decades < 1 else (1, 2, 5) if decades < 2.4 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=12))
     axis.set_major_formatter(ticker.FuncFormatter(plain_number))
     axis.set_minor_locator(ticker.NullLocator())

@@ -157,7 +157,10 @@ class Drawing:
         view, scales = self.view, self.scales
         time = scales.time_label(self.curves.frame.response.time_label, view.log_time)
         current = ax.get_xlabel(), ax.get_ylabel()
-        canvas.label(ax, time, _quantity(words, view), self.options.title)
+        name = (
+            _REVERSED.get(view.name, view.name) if self.curves.reverse else _quantity(words, view)
+        )
+        canvas.label(ax, time, name, self.options.title)
         earlier, words.axis_labels = words.axis_labels, (ax.get_xlabel(), ax.get_ylabel())
         for axis, text, ours in zip((ax.xaxis, ax.yaxis), current, earlier, strict=True):
             if overlay and text != ours:
@@ -170,6 +173,13 @@ class Drawing:
         if whole and ax.get_autoscaley_on():
             ax.set_ylim(0, 1.02)
         scales.apply(ax)
+
+
+_REVERSED = {
+    "Survival probability": "Probability of still being followed",
+    "Probability of the event": "Probability of censoring",
+    "Cumulative hazard": "Cumulative hazard of censoring",
+}
 
 
 def _joined(*parts: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Plots of a fit's estimates: a forest plot, and each term's curve."""
+"""The plot of each term's part of the linear predictor."""
 
 from typing import Any, cast
 
@@ -9,55 +9,10 @@ from survkit.errors import SurvkitError, choose, listing, warn
 from survkit.estimation.fit import Fit
 from survkit.frame import Term
 from survkit.inference.estimates import Estimate
-from survkit.inference.wald import exponentiated, wald_table
 from survkit.models.cox.fitted import PartialLikelihoodFit
-from survkit.output.report import percent
 from survkit.plots import canvas, styles
-from survkit.plots.residuals import chosen_coefficients
 
 _GRID, _MOST_STEPS = 150, 6
-
-
-def draw_forest(fit: Fit, ax: Any, term: Any = None, level: float = 0.95) -> Any:
-    """Draw each coefficient with its confidence interval, as a ratio if it is one."""
-    ratios, names = fit.ratio_name is not None, chosen_coefficients(fit, term)
-    if term is None:  # a penalised spline's coefficients mean little one by one
-        splines = [t for t in fit.design.terms if t.special == "pspline"]
-        hidden = {name for t in splines for name in fit.names[t.columns]}
-        if not (names := [name for name in names if name not in hidden]):
-            return draw_terms(fit, None, ax, level)
-    table = wald_table(names, fit.coef[names].to_numpy(), fit.se[names].to_numpy(), level)
-    table = (
-        exponentiated(table, table["term"].isin(fit.names[fit.main]).to_numpy())
-        if ratios
-        else table
-    ).set_index("term")
-    estimate, low, high = table[["estimate", "conf_low", "conf_high"]].to_numpy().T
-    finite, rows = ~table.index.isin(fit.infinite), np.arange(len(names))
-    labels = [canvas.wrapped(name, 34) for name in names]
-    lines = max(label.count("\n") for label in labels) + 1
-    ax = canvas.axes(
-        ax, 5.6 + 0.07 * min(max(map(len, names)), 34), 1.0 + (0.2 + 0.14 * lines) * len(names)
-    )
-    ax.hlines(rows[finite], low[finite], high[finite], canvas.BLUE, gid="limits")
-    ax.plot(estimate[finite], rows[finite], "s", color=canvas.BLUE, markersize=5, gid="estimate")
-    ax.axvline(int(ratios), color=canvas.GREY, linewidth=0.8, linestyle=":")
-    ax.set_yticks(rows, labels, **canvas.PLAIN)
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
-    for row in rows:
-        text = (
-            f"{estimate[row]:#.3g} ({low[row]:#.3g} to {high[row]:#.3g})"
-            if finite[row]
-            else "infinite"
-        )
-        place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-        ax.annotate(text, (1, row), (8, 0), **place, va="center", fontsize="small")
-    if ratios:
-        ax.set_xscale("log")
-        canvas.plain_log_ticks(ax.xaxis, *ax.get_xlim())
-    canvas.label(ax, f"{fit._effect_name.capitalize()}, with {percent(level)} CI", "")
-    return ax
 
 
 def draw_terms(fit: Fit, against: Any, ax: Any, level: float = 0.95) -> Any:

@@ -35,7 +35,7 @@ class Finding:
             for name, *numbers in zip(
                 others, estimate.value, *estimate.limits(self.level), strict=True
             ):
-                text = "not estimable" if np.isnan(numbers[0]) else journal.with_interval(*numbers)
+                text = "not estimable" if np.isnan(numbers[0]) else journal.with_interval(numbers)
                 lines.append([name, " vs ", first, f": {_unbroken(text)}"])
         if self.test:
             name, p = self.test

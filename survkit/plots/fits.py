@@ -19,7 +19,8 @@ from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.nonparametric.curves import regrouped_estimate
 from survkit.plots import curves, incidence
 from survkit.plots.checks import draw_drift, draw_gof
-from survkit.plots.effects import draw_forest, draw_terms
+from survkit.plots.effects import draw_terms
+from survkit.plots.forest import draw_forest
 from survkit.plots.intervals import draw_intervals
 from survkit.plots.options import Options
 from survkit.plots.residuals import draw_form, draw_influence, draw_residuals
@@ -84,7 +85,7 @@ def _for_competing_risks(
     if isinstance(fit, CauseSpecificFit):
         if kind in ("terms", "form") or fit._why_not(kind) == fit.pointer:
             raise SurvkitError(f"This fit has no plot of kind {kind!r}: {fit.pointer}.")
-        for name in ("forest", "dfbeta", "dfbetas"):
+        for name in ("dfbeta", "dfbetas"):
             kinds[name] = _of_every_cause(kinds[name])
     else:  # cox_zph() draws these, and has no test for a subdistribution
         kinds["scaledsch"] = partial(draw_residuals, kind="scaledsch")

@@ -208,3 +208,14 @@ def test_a_kaplan_meier_scale_that_ends_early_is_an_error(veteran):
     with pytest.raises(sk.SurvkitError, match="transform='rank'"):
         sk.cox_zph(fit)
     assert f"{sk.cox_zph(fit, 'rank').table.chisq['karno']:.2f}" in str(sk.diagnose(fit))
+
+
+def test_a_covariate_that_strata_absorb_predicts_only_its_own_values(veteran):
+    data = veteran.assign(dose=10 * veteran.trt)
+    with pytest.warns(sk.SurvkitWarning, match="aliased"):
+        fit = sk.coxph("Surv(time, status) ~ karno + dose + strata(trt)", data)
+    plain = sk.coxph("Surv(time, status) ~ karno + strata(trt)", data)
+    own, expected = (sk.predict(f, data, type="survival", times=50) for f in (fit, plain))
+    np.testing.assert_allclose(own, expected)
+    with pytest.raises(sk.SurvkitError, match="says nothing about"):
+        sk.standardize(fit, at={"dose": [10, 20]}, times=50)

@@ -1,0 +1,1 @@
+"""Tables for a paper: their rows, their layout and their files."""

@@ -1,0 +1,136 @@
+"""`table`: choose the rows and the layout that suit a result."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from survkit.dispatch import call_with
+from survkit.effects.contrasts import Contrast
+from survkit.effects.pooling import Pooled
+from survkit.effects.standardisation import Standardized
+from survkit.effects.subgroup_analysis import Subgroups
+from survkit.errors import SurvkitError, check_flag, public
+from survkit.estimation.fit import Fit
+from survkit.inference.estimates import normal_quantile
+from survkit.prediction.curve_tables import Curves
+from survkit.tables import curves, effects, model_layout, models
+from survkit.tables.layout import plain
+from survkit.tables.names import Names
+from survkit.tables.result import Table
+
+
+@public
+def table(
+    x: Any,
+    times: Any = None,
+    *,
+    univariable: bool | None = None,
+    labels: Mapping[str, str] | None = None,
+    title: str | None = None,
+    level: float | None = None,
+    extend: bool | None = None,
+) -> Table:
+    """Make a table for a paper, which can be saved for Word, LaTeX, HTML, Markdown or CSV.
+
+    Parameters
+    ----------
+    x : Fit, Pooled, dict of these, Curves, or another result
+        Several models stand side by side. The other results are those of `contrast`, `subgroups`
+        and `standardize`, and any DataFrame with `estimate`, `conf_low` and `conf_high`, such as
+        that of `rmst`.
+    times : float or sequence of float, optional
+        For curves, where to read them.
+    univariable : bool, default False
+        For a fit, also refit each term alone, on the same rows.
+    labels : dict, optional
+        Names for variables and for levels, such as `{"sex": "Sex", "sex=1": "Male"}`.
+    title : str, optional
+    level : float, default 0.95
+        For models, the confidence level. For a DataFrame of your own, the level that it has.
+    extend : bool, default False
+        For curves, as in `summary`.
+
+    Returns
+    -------
+    Table
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(time, status) ~ factor(sex) + age", sk.load_dataset("lung"))
+    >>> sk.table(fit, labels={"sex": "Sex", "sex=1": "Male", "sex=2": "Female", "age": "Age"})
+    Characteristic    N  Events  Hazard ratio (95% CI)  p-value
+    -----------------------------------------------------------
+    Sex
+      Male          138     112              Reference
+      Female         90      53    0.60 (0.43 to 0.83)    0.002
+    Age             228     165    1.02 (1.00 to 1.04)    0.065
+    -----------------------------------------------------------
+    Cox regression, Efron ties. CI, confidence interval.
+    """
+    names = Names(labels)
+    options = {"times": times, "univariable": univariable, "level": level, "extend": extend}
+    built = call_with(_builder_for(x), "This table", x, names=names, **options)
+    names.check()
+    return replace(built, _layout=replace(built._layout, title=plain(title or "")))
+
+
+def _builder_for(x: object) -> Callable[..., Table]:
+    match x:
+        case Fit() | Pooled() | Mapping():
+            return _of_models
+        case Curves():
+            return _of_curves
+        case Subgroups():
+            return _of_subgroups
+        case Contrast() | Standardized():
+            return _of_effects
+        case pd.DataFrame() if set(effects.INTERVAL) <= set(x.columns):
+            return _of_estimates
+    hint = ' Name each model, as in {"Crude": a, "Adjusted": b}.' * isinstance(x, list | tuple)
+    raise SurvkitError(
+        "table() takes a fitted model, a dict of them, curves, the result of contrast(),"
+        " subgroups() or standardize(), or a DataFrame of estimates with confidence intervals, not"
+        f" this {type(x).__name__}.{hint}"
+    )
+
+
+def _of_models(x: Any, names: Names, univariable: bool = False, level: float = 0.95) -> Table:
+    normal_quantile(level)
+    named = {str(name): each for name, each in x.items()} if isinstance(x, Mapping) else {"": x}
+    if not named or not all(isinstance(each, Fit | Pooled) for each in named.values()):
+        raise SurvkitError('A dict must hold fitted models, as in {"Crude": a, "Adjusted": b}.')
+    parts = models.tabulate(named, names, level, check_flag("univariable", univariable))
+    data = pd.concat([part.records[models.COLUMNS] for part in parts], ignore_index=True)
+    return Table(data, model_layout.lay_out(parts, names, level))
+
+
+def _of_curves(x: Curves, names: Names, times: Any = None, extend: bool | None = None) -> Table:
+    data = curves.curve_data(x, times, extend)
+    return Table(data, curves.lay_out(x, data, names))
+
+
+def _of_subgroups(x: Subgroups, names: Names) -> Table:
+    return Table(x.table.copy(), effects.lay_out_subgroups(x, names))
+
+
+def _of_effects(x: Contrast | Standardized, names: Names) -> Table:
+    is_ratio = x.is_ratio if isinstance(x, Contrast) else x.contrast == "ratio"
+    heading = model_layout.interval_heading(x.title, x.level)
+    notes = [f"{name}: {text}." for name, text in x.facts.items()]
+    notes += x.notes if isinstance(x, Contrast) else []
+    return Table(
+        x.table.copy(), effects.lay_out_estimates(x.table, heading, is_ratio, names, notes)
+    )
+
+
+def _of_estimates(x: pd.DataFrame, names: Names, level: float | None = None) -> Table:
+    """Tables that survkit made say in their `attrs` what they estimate, and at which level."""
+    name, own, is_ratio = (x.attrs.get(key) for key in ("estimate", "level", "is_ratio"))
+    if level is not None and own not in (None, level):
+        raise SurvkitError(f"These confidence intervals have the level {own}, not {level}.")
+    name, level = names.of(name or "Estimate", "estimate"), level or own
+    normal_quantile(level or 0.95)
+    heading = f"{name} (CI)" if level is None else model_layout.interval_heading(name, level)
+    return Table(x.copy(), effects.lay_out_estimates(x, heading, bool(is_ratio), names))

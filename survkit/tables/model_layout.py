@@ -1,0 +1,159 @@
+"""Set the rows of models side by side, with the notes that a reader needs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survkit.effects.pooling import Pooled
+from survkit.frame import ModelFrame
+from survkit.output import journal
+from survkit.output.report import percent
+from survkit.tables.layout import Layout, Marks, Panel, Row, plain
+from survkit.tables.models import Model, Tabulated, fits_of
+from survkit.tables.names import Names, variable_name
+
+# A row of the layout: its term's heading, and its level, which is None for the heading alone.
+Key = tuple[str, str | None]
+
+
+def interval_heading(name: str, level: float) -> str:
+    """Head a column of estimates: "Hazard ratio (95% CI)"."""
+    return f"{name[:1].upper()}{name[1:]} ({percent(level)} CI)"
+
+
+def count_heading(frame: ModelFrame) -> str:
+    """Call the number of rows N only if each is plainly a subject."""
+    response, subjects = frame.response, frame.sampling.id
+    if subjects is not None and response.kind != "binary":
+        return "N" if subjects.codes.max() + 1 == frame.n else "Records"
+    entry = response.entry
+    staggered = entry is not None and np.isin(entry[entry > entry.min()], response.left).any()
+    return "Records" if staggered else "N"
+
+
+def lay_out(parts: Sequence[Tabulated], names: Names, level: float) -> Layout:
+    """Give each level of each term one row, in every model that has it."""
+    levels: dict[str, dict[str, str]] = {}
+    by_key = [_by_key(part.records) for part in parts]
+    headings: dict[str, str] = {}
+    for records in by_key:
+        for (term, own), record in records.items():
+            headings.setdefault(term, record["heading"])
+            if own:
+                levels.setdefault(term, {})[own] = record["label"]
+    keys, rows = list[Key](), []
+    for term, heading in headings.items():
+        keys += [(term, None), *((term, each) for each in levels.get(term, ()))]
+        rows.append(Row(heading, heading=True))
+        rows += [Row(label, indented=True) for label in levels.get(term, {}).values()]
+    panels = [
+        _panel(part, records, keys, level) for part, records in zip(parts, by_key, strict=True)
+    ]
+    return Layout("Characteristic", rows, panels, list(dict.fromkeys(_notes(parts, names))))
+
+
+def _by_key(records: pd.DataFrame) -> dict[Key, dict[Any, Any]]:
+    """Models share a row if they have the same variable, unless two terms of one model do."""
+    terms = records.groupby("variable")["term"].transform("nunique")
+    keys = records["variable"].where(terms == 1, records["term"])
+    return {
+        (key, record["level"] or None): record
+        for key, record in zip(keys, records.to_dict("records"), strict=True)
+    }
+
+
+def _panel(
+    part: Tabulated, records: dict[Key, dict[Any, Any]], keys: list[Key], level: float
+) -> Panel:
+    fit = fits_of(part.model)[0]
+    is_ratio = fit.ratio_name is not None
+    values = part.records[["estimate", "conf_low", "conf_high"]].to_numpy()
+    show = journal.ratio if is_ratio else journal.to_precision_of(values[:, 1], values[:, 2])
+    cells, marks = np.full((len(keys), 4), "", dtype=object), np.full((len(keys), 3), np.nan)
+    for k, (term, own) in enumerate(keys):
+        if (record := records.get((term, own))) is None:
+            of_term = [each for key, each in records.items() if key[0] == term]
+            if own is None and sum(not each["reference"] for each in of_term) > 1:
+                cells[k, 3] = journal.p_value(of_term[0]["p_term"])
+            continue
+        marks[k] = record["estimate"], record["conf_low"], record["conf_high"]
+        cells[k, :2] = journal.count(record["n"]), journal.count(record["events"])
+        if record["reference"]:
+            cells[k, 2] = "Reference"
+        elif record["curve"]:
+            cells[k, 3] = journal.p_value(record["p_term"])
+        else:
+            cells[k, 2] = journal.with_interval(marks[k], show=show)
+            cells[k, 3] = "" if np.isnan(marks[k, 0]) else journal.p_value(record["p_value"])
+    n, events, estimates, p_values = cells.T.tolist()
+    heading = interval_heading(fit._effect_name, level)
+    return Panel(
+        plain(part.name),
+        {
+            count_heading(fit.frame): n,
+            "Cases" if fit.response.kind == "binary" else "Events": events,
+        },
+        {heading: estimates, "p-value": p_values},
+        Marks(marks, heading, is_ratio, float(is_ratio)),
+    )
+
+
+def _notes(parts: Sequence[Tabulated], names: Names) -> Iterator[str]:
+    described = {part.name: describe(part.model, names) for part in parts}
+    for name, text in described.items():
+        yield f"{plain(name)}: {text}" if len(set(described.values())) > 1 else text
+    records = pd.concat([part.records for part in parts])
+    compared = records[~records["reference"]].groupby(["model", "term"]).size()
+    if records["curve"].any() or (compared > 1).any():
+        yield "A p-value with no estimate beside it is the Wald test of the whole term."
+    terms = [term for part in parts for term in fits_of(part.model)[0].design.terms]
+    if any(len(term.variables) > 1 for term in terms):
+        yield (
+            "The effect of a variable that is in an interaction holds where the other variable is 0"
+            " or at its reference level. The interaction's rows show how that effect changes."
+        )
+    if any(term.special == "tt" for term in terms):
+        yield "A tt() term makes an effect change with time, so its rows cannot be read separately."
+    unknown = records["estimate"].isna() & ~records["curve"]
+    yield abbreviations(unknown.any() or records["p_term"].isna().any())
+
+
+def describe(model: Model, names: Names) -> str:
+    """Say in a few sentences which model was fitted, and to which rows."""
+    fit = fits_of(model)[0]
+    frame, specification = fit.frame, fit.frame.schema.specification
+    calls = [specification.variables[label] for label in specification.strata]
+    strata = [
+        names.variable(variable_name(node))
+        for call in calls
+        for node in call.children
+        if node.columns
+    ]
+    sentences = [fit.title + (f", stratified by {' and '.join(strata)}" if strata else "")]
+    if isinstance(model, Pooled):
+        sentences.append(f"Pooled over {len(model.fits)} imputed data sets, with mean counts")
+    sentences += sampling_sentences(frame)
+    if not all(each.converged or each.infinite for each in fits_of(model)):
+        sentences.append("The fit did not converge")
+    return plain(". ".join(sentences) + ".")
+
+
+def sampling_sentences(frame: ModelFrame) -> list[str]:
+    """Say which rows were left out, and how weights and clusters were allowed for."""
+    sentences, sampling = [], frame.sampling
+    if missing := frame.dropped.get("missing values"):
+        rows = "1 record was" if missing == 1 else f"{missing:,} records were"
+        sentences.append(f"{rows} left out for missing values")
+    if sampling.kind == "sampling":
+        sentences.append("Estimates are weighted, and counts are not")
+    if sampling.robust and (sampling.dependent or frame.arguments["robust"]):
+        sentences.append(f"The variance is {sampling.describe_variance()}")
+    return sentences
+
+
+def abbreviations(not_estimable: object, *others: str) -> str:
+    """Explain the abbreviations in a table."""
+    found = ["CI, confidence interval", *["NE, not estimable"] * bool(not_estimable), *others]
+    return "; ".join(found) + "."

@@ -1,0 +1,126 @@
+"""A term's rows in a table. Each has a combination of coefficients, and some subjects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from survkit.arrays import Bools, Floats
+from survkit.estimation.fit import Fit
+from survkit.formula.syntax import Call, Node
+from survkit.formula.values import Basis, Categories, Value
+from survkit.frame import Term
+
+# These bind separate variables together. Any other term of several columns is a curve.
+_MATRICES = ("cbind", "as.matrix", "ridge")
+
+Members = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class TermRow:
+    """One row.
+
+    Attributes
+    ----------
+    levels : tuple of str
+        For each variable of the term, its level or column, which is "" for a number.
+    weights : ndarray or None
+        The combination of the term's coefficients, if the row has an estimate.
+    members : tuple
+        The factors, each with a level, that define the fitted rows which this row counts.
+    """
+
+    levels: tuple[str, ...]
+    weights: Floats | None
+    members: Members = ()
+    reference: bool = False
+
+    def counted(self, fit: Fit) -> Bools:
+        """Mark the fitted rows that belong to it."""
+        chosen = np.ones(fit.n, dtype=bool)
+        for label, level in self.members:
+            factor = fit.frame.variables[label]
+            assert isinstance(factor, Categories)
+            chosen &= factor.codes == (factor.levels.index(level) if level in factor.levels else -1)
+        return chosen
+
+
+def tabulated_terms(fit: Fit) -> list[Term]:
+    """Return the main equation's terms, but for those that only name strata."""
+    strata = set(fit.frame.schema.specification.strata)
+    return [term for term in fit.design.terms if not strata.issuperset(term.variables)]
+
+
+def is_curve(fit: Fit, label: str) -> bool:
+    """Tell a spline or a polynomial, whose coefficients mean nothing one by one."""
+    value, node = fit.frame.variables[label], fit.frame.schema.specification.variables[label]
+    several = isinstance(value, Basis) and len(value.suffixes) > 1
+    return several and isinstance(node, Call) and node.function not in _MATRICES
+
+
+def rows_of(fit: Fit, term: Term, estimated: Bools) -> tuple[list[TermRow], Floats]:
+    """Return a term's rows, and the combinations that are 0 if it has no effect."""
+    frame, axes = fit.frame, np.eye(len(estimated))
+    if any(is_curve(fit, label) for label in term.variables):
+        return [TermRow(("",) * len(term.variables), None)], axes[estimated]
+    design = frame.designs["main"]
+    codings = design.codings[[each.label for each in design.terms].index(term.label)]
+    values = [frame.variables[label] for label in term.variables]
+    if len(values) == 1 and isinstance(values[0], Categories) and term.special is None:
+        assert codings[0] is not None
+        rows = list(_against_reference(term.label, values[0], codings[0], estimated))
+        return rows, np.array(
+            [r.weights for r in rows if r.weights is not None and not r.reference]
+        )
+    cells: list[tuple[tuple[str, ...], Members]]
+    if term.special in ("tt", "ridge"):
+        names = fit.design.names[term.columns]
+        whole = len(names) == 1
+        cells = [(("" if whole else name.removeprefix(term.label),), ()) for name in names]
+    else:
+        nodes = [frame.schema.specification.variables[label] for label in term.variables]
+        cells = list(_cells(nodes, values, codings))
+    rows = [
+        TermRow(levels, axis if known else None, members)
+        for (levels, members), axis, known in zip(cells, axes, estimated, strict=True)
+    ]
+    return [row for row in rows if row.counted(fit).any()], axes[estimated]
+
+
+def _against_reference(
+    label: str, factor: Categories, coding: Floats, estimated: Bools
+) -> Iterator[TermRow]:
+    """Set each level that occurs against the reference, however the factor is coded."""
+    present = np.flatnonzero(factor.present())
+    reference = next((k for k in present if not coding[:, k].any()), present[0])
+    # Columns that are aliased only because a level is empty take nothing from these comparisons.
+    complete = estimated.sum() >= len(present) - 1
+    for k in present:
+        weights = coding[:, k] - coding[:, reference]
+        known = complete or not weights[~estimated].any()
+        level = factor.levels[k]
+        yield TermRow(
+            (level,), weights * estimated if known else None, ((label, level),), k == reference
+        )
+
+
+def _cells(
+    nodes: list[Node], values: list[Value], codings: tuple[Floats | None, ...]
+) -> Iterator[tuple[tuple[str, ...], Members]]:
+    """Yield the levels and the members of each column. The first variable varies fastest."""
+    parts = [list(_columns(*each)) for each in zip(nodes, values, codings, strict=True)]
+    for cell in product(*parts[::-1]):
+        levels, members = zip(*cell[::-1], strict=True)
+        yield levels, sum(members, ())
+
+
+def _columns(node: Node, value: Value, coding: Floats | None) -> Iterator[tuple[str, Members]]:
+    if not isinstance(value, Categories) or coding is None:
+        yield from ((name, ()) for name in (value.suffixes if isinstance(value, Basis) else [""]))
+    elif np.isin(coding, (0, 1)).all() and (coding.sum(axis=1) == 1).all():
+        levels = [value.levels[k] for k in coding.argmax(axis=1)]
+        yield from ((level, ((node.label, level),)) for level in levels)
+    else:
+        yield from ((name, ()) for name in value.contrast.columns(value.levels)[1])
