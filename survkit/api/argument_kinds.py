@@ -162,7 +162,7 @@ _BY_NAME = {
     "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Fit), True),
     "table.x": Kind(
         "a fitted model, a dict of them, curves or another result",
-        lambda value: isinstance(value, Displayed | Mapping | pd.DataFrame),
+        lambda value: isinstance(value, Displayed | Mapping | list | tuple | pd.DataFrame),
         subject=True,
     ),
     "tidy.x": Kind("a fitted model, curves or another result of survkit", _of(Displayed), True),

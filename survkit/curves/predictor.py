@@ -107,7 +107,10 @@ class Predictor:
 
     def rows(self, newdata: Any, *, response: bool = False, strata: bool = True) -> Rows:
         """Evaluate new data. A row that would need an aliased coefficient raises an error."""
-        rows = new_rows(self.schema, newdata, response=response, strata=strata)
+        return self.estimable(new_rows(self.schema, newdata, response=response, strata=strata))
+
+    def estimable(self, rows: Rows) -> Rows:
+        """Return these rows, unless one of them would need an aliased coefficient."""
         for each in self.aliasing:
             each.require_estimable(rows)
         return rows

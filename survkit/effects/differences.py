@@ -13,7 +13,6 @@ from survkit.curves.continuous import ContinuousCurves
 from survkit.effects.estimability import (
     parts_of,
     require_estimable,
-    require_estimable_rows,
     time_terms_of,
 )
 from survkit.effects.follow_up import warn_of_extrapolation
@@ -47,7 +46,7 @@ def _curves(fit: Fit, pairs: Pairs) -> list[PredictedCurves]:
     if unnamed := pairs.unnamed(fit):
         raise does_not_cancel(unnamed)
     a, b = pairs.rows(fit, pd.DataFrame(index=[0]))
-    require_estimable_rows(fit, a, b)
+    a, b = map(fit._predictor(se=False).estimable, (a, b))
     within = (a.matrix() - b.matrix())[a.stratum_codes == b.stratum_codes]
     for part in () if time_terms_of(fit) else parts_of(fit):
         require_estimable(part, within)

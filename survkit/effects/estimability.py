@@ -59,10 +59,3 @@ def require_estimable(fit: Fit, differences: Floats) -> None:
             f" in {listing(np.array(fit.names[fit.main])[involved])}, which is why a coefficient"
             " is NaN (aliased)."
         )
-
-
-def require_estimable_rows(fit: Fit, *settings: Rows) -> None:
-    """Raise an error for rows whose own predictions would need an aliased coefficient."""
-    for aliasing in fit._predictor(se=False).aliasing:
-        for rows in settings:
-            aliasing.require_estimable(rows)

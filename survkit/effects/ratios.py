@@ -12,7 +12,6 @@ from survkit.effects.estimability import (
     columns_at,
     has_baselines,
     require_estimable,
-    require_estimable_rows,
     time_terms_of,
 )
 from survkit.effects.follow_up import warn_of_extrapolation
@@ -142,7 +141,7 @@ def _of_medians(fit: Fit, a: Rows, b: Rows) -> Estimate:
 
 
 def _curves(fit: Fit, a: Rows, b: Rows) -> list[ContinuousCurves]:
-    require_estimable_rows(fit, a, b)
+    a, b = map(fit._predictor(se=False).estimable, (a, b))
     return [cast(ContinuousCurves, fit.curves(rows, se=True)) for rows in (a, b)]
 
 

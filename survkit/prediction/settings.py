@@ -87,7 +87,8 @@ def rows_with(fit: Fit, setting: Mapping[str, Any]) -> Rows:
         data[name] = value
     if fit.frame.schema.strata_sources & setting.keys():
         return complete_rows(fit, data)
-    return replace(complete_rows(fit, data, strata=False), strata=fit.frame.strata)
+    rows = replace(complete_rows(fit, data, strata=False), strata=fit.frame.strata)
+    return fit._predictor(se=False).estimable(rows)
 
 
 def complete_rows(fit: Fit, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
@@ -169,7 +170,8 @@ def curve_rows(fit: Fit, newdata: Any, at: Any) -> tuple[Rows, tuple[str, ...]]:
     codes = Factor(np.tile(np.arange(count), rows.n), strata.levels)
     suffixes = [f", {label}" for label in labels] if rows.n > 1 else [""]
     crossed = [level + suffix for suffix in suffixes for level in strata.levels]
-    return replace(rows.take(np.repeat(np.arange(rows.n), count)), strata=codes), distinct(crossed)
+    rows = replace(rows.take(np.repeat(np.arange(rows.n), count)), strata=codes)
+    return fit._predictor(se=False).estimable(rows), distinct(crossed)
 
 
 def distinct(labels: list[str]) -> tuple[str, ...]:

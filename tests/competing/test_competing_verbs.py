@@ -48,7 +48,8 @@ def test_refitting_verbs(fit, small):
 
 
 def test_forest_shows_every_coefficient(fit):
-    assert [label.get_text() for label in sk.plot(fit).get_yticklabels()] == list(fit.names)
+    marks = [line.get_xdata() for line in sk.plot(fit).lines if line.get_gid() == "estimate"]
+    assert_allclose(np.concatenate(marks), np.exp(fit.coef))
 
 
 def test_model_curves_are_drawn_as_predicted(fit):

@@ -1,9 +1,11 @@
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import survkit as sk
 from survkit.numerics.smoothing import lowess
+from tests.plots.reading import faults_of
 
 
 @pytest.fixture
@@ -22,7 +24,21 @@ def test_forest(fit):
     assert_allclose(
         np.array(tagged(ax, "limits").get_segments())[:, :, 0], table[["conf_low", "conf_high"]]
     )
-    assert [label.get_text() for label in ax.get_yticklabels()] == list(table.term)
+    rows = {text.get_text(): text.xy[1] for text in ax.texts}
+    heights = [rows[term.removeprefix("celltype")] for term in table.term]
+    assert_allclose(tagged(ax, "estimate").get_ydata(), heights)
+    assert "squamous" not in [text.get_text() for text in fit.plot(term="karno").texts]
+
+
+@pytest.mark.parametrize("layout", ["new", None, "constrained"])
+def test_forests_of_long_labels_are_legible(layout, veteran):
+    data = veteran.assign(
+        g="A level with a name that runs on and on, " + veteran.celltype.astype(str)
+    )
+    fit = sk.coxph("Surv(time, status) ~ trt + g + ns(age, 2)", data)
+    for result in (sk.table(fit, univariable=True), sk.subgroups(fit, "trt", by=["g", "age > 60"])):
+        ax = None if layout == "new" else plt.subplots(layout=layout)[1]
+        assert not faults_of(sk.plot(result, ax=ax).figure)
 
 
 def test_residuals_against_a_variable_outside_the_model(fit, veteran):

@@ -97,7 +97,7 @@ def test_curves(veteran, heart):
 def test_a_table_of_estimates_states_its_own_level(veteran):
     means = sk.rmst(sk.survfit(MODEL + "trt", veteran, conf_int=0.9), 200, "ratio")
     assert "Ratio of restricted mean to time 200 (90% CI)" in str(sk.table(means))
-    with pytest.raises(sk.SurvkitError, match="level 0.9"):
+    with pytest.raises(sk.SurvkitError, match=r"level 0\.9"):
         sk.table(means, level=0.95)
 
 
