@@ -85,7 +85,8 @@ def rmst(
     if (limit := as_time(tau, "tau")) <= curves.starts.min() and curves.predicted.origin > -np.inf:
         raise SurvkitError(f"tau={tau!r} must come after the start of the curves.")
     table = curves.restricted_means(limit, contrast, extend)
-    return described(table, f"restricted mean to time {limit:g}", curves.conf_int, contrast)
+    name = f"restricted mean to time {limit:g}"
+    return described(table, name, curves.conf_int, contrast, curves.labels[0])
 
 
 @public

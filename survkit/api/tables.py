@@ -131,7 +131,8 @@ def tidy(
     context = f"tidy() of {'curves' if isinstance(x, Curves) else 'this result'}"
     table: pd.DataFrame = call_with(type(x)._tidy, context, x, **options, extend=extend)
     if isinstance(x, Curves) and contrast:
-        return described(table, "probability" if x.states else "survival", x.conf_int, contrast)
+        name = "probability" if x.states or x.reverse else "survival"
+        return described(table, name, x.conf_int, contrast, x.labels[0])
     return table
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.effects.differences import differences
-from survkit.effects.pairs import Pairs, as_text, described, is_numeric
+from survkit.effects.pairs import Pairs, as_text, is_numeric
 from survkit.effects.pooling import Pooled, model_of
 from survkit.effects.ratios import log_ratios, ratio_name
 from survkit.errors import SurvkitError, check_flag, choose, public
@@ -222,15 +222,13 @@ def _estimates(
 
 
 def _facts(fits: Sequence[Fit], pairs: Pairs, cause: Any) -> dict[str, str]:
-    fit, changed = fits[0], [name for name in pairs.names if name in pairs.changed] or pairs.names
+    fit = fits[0]
     facts = {"Model": fit.title}
     if len(fits) > 1:
         facts["Imputations"] = f"{len(fits):,}, pooled by Rubin's rules"
     if cause is not None and not isinstance(fit, FineGrayFit):  # whose title has it
         facts["Cause"] = as_text(cause)
-    facts |= {"Setting": described(pairs.a[changed]), "Reference": described(pairs.b[changed])}
-    held = described(pairs.a.drop(columns=changed))
-    return facts | ({"Both at": held} if held else {})
+    return facts | pairs.facts()
 
 
 def _notes(fits: Sequence[Fit], kind: str, table: pd.DataFrame) -> list[str]:

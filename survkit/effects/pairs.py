@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survkit.arrays import Ints
+from survkit.arrays import Bools, Ints
 from survkit.errors import SurvkitError, listing
 from survkit.estimation.fit import Fit
 from survkit.frame import Rows
@@ -71,6 +71,18 @@ class Pairs:
         """Those that differ within some pair."""
         return {name for name in self.names if self.a[name].tolist() != self.b[name].tolist()}
 
+    @property
+    def same(self) -> Bools:
+        """Mark the pairs that set a setting against itself."""
+        return np.asarray((self.a.to_numpy(object) == self.b.to_numpy(object)).all(axis=1))
+
+    def facts(self, labels: Mapping[str, str] | None = None) -> dict[str, str]:
+        """Put the two settings into words, and what they share."""
+        changed = [name for name in self.names if name in self.changed] or self.names
+        parts = {"Setting": self.a[changed], "Reference": self.b[changed]}
+        parts["Both at"] = self.a.drop(columns=changed)
+        return {name: described(part, labels) for name, part in parts.items() if part.size}
+
     def unnamed(self, fit: Fit) -> set[str]:
         """Return the covariates that the settings leave open."""
         return covariates_of(fit) - set(self.names)
@@ -100,15 +112,17 @@ def fitted_values(fit: Fit, names: Collection[str], positions: Ints) -> pd.DataF
 
 
 def described(settings: pd.DataFrame, labels: Mapping[str, str] | None = None) -> str:
-    """Put some settings into words: "sex = 2, age = 40 to 80". `labels` rename the variables."""
+    """Put some settings into words: "sex = 2, age = 40 to 80". `labels` are as in `table`."""
+
+    names = labels or {}
 
     def values(column: "pd.Series[Any]") -> str:
         distinct = column.drop_duplicates()
         if len(distinct) > 3 and distinct.dtype.kind in "fiuM":
             return f"{as_text(distinct.min())} to {as_text(distinct.max())}"
-        return " / ".join(map(as_text, distinct)) if len(distinct) < 7 else "several levels"
+        texts = (names.get(f"{column.name}={text}", text) for text in map(as_text, distinct))
+        return " / ".join(texts) if len(distinct) < 7 else "several levels"
 
-    names = labels or {}
     return ", ".join(f"{names.get(str(k), k)} = {values(v)}" for k, v in settings.items())
 
 

@@ -123,7 +123,7 @@ class ModelFrame(Rows):
         schema = replace(self.schema, fitted=fitted, seen=seen)
         return replace(self, schema=schema, variables={**self.variables, label: factor})
 
-    def with_terms(self, terms: Sequence[Labels]) -> Self:
+    def with_terms(self, terms: Sequence[Labels], add_intercept: bool = False) -> Self:
         """Give the main equation just these terms, each as its `Term.variables`, on the same rows.
 
         Nothing is evaluated again. The formula is rewritten, and factors are coded as it implies.
@@ -132,7 +132,7 @@ class ModelFrame(Rows):
         schema, old = self.schema, self.schema.specification
         terms = [term for term in terms if not set(old.strata).issuperset(term)]
         added = {label: parse(label) for label in self.variables if label not in old.variables}
-        formula = formula_with(old, terms, added)
+        formula = formula_with(old, terms, added, add_intercept)
         new = specify(formula, self.table.keys, schema.accepts, meanings_in(schema.memory.env))
         fitted = {label: schema.fitted[label] for label in new.variables if label in schema.fitted}
         seen = {label: schema.seen[label] for label in new.variables if label in schema.seen}

@@ -49,7 +49,10 @@ def scope_formula(specification: Specification, scope: str) -> str:
 
 
 def formula_with(
-    specification: Specification, terms: Sequence[Labels], further: Mapping[str, Node]
+    specification: Specification,
+    terms: Sequence[Labels],
+    further: Mapping[str, Node],
+    add_intercept: bool = False,
 ) -> str:
     """Write the formula with these covariate terms, which may use `further` variables.
 
@@ -64,5 +67,6 @@ def formula_with(
     written += [(label,) for label in specification.strata if label not in named]
     variables = {**further, **side.variables}
     draft = replace(side, terms=tuple(sorted(written, key=len)), variables=variables)
+    draft = replace(draft, intercept=side.intercept or add_intercept)
     # Read back, an interaction has its variables in the order in which they now first appear.
     return f"{specification.response.label} ~ {write_terms(expand([parse(write_terms(draft))]))}"

@@ -31,9 +31,10 @@ def contrast_table(
 
 
 def described(
-    table: pd.DataFrame, name: str, level: float, contrast: str | None = None
+    table: pd.DataFrame, name: str, level: float, contrast: str | None = None, first: str = ""
 ) -> pd.DataFrame:
-    """Record what a table estimates, which `survkit.table` puts in its heading."""
+    """Record what a table estimates, and the `first` group, for `survkit.table` to state."""
     lead = {None: "", "difference": "difference in ", "ratio": "ratio of "}[contrast]
-    table.attrs.update(estimate=lead + name, level=level, is_ratio=contrast == "ratio")
+    table.attrs.update(estimate=lead + name, level=level, contrast=contrast)
+    table.attrs.update(reference=first if contrast else None)
     return table

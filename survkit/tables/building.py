@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,11 +12,12 @@ from survkit.effects.contrasts import Contrast
 from survkit.effects.pooling import Pooled
 from survkit.effects.standardisation import Standardized
 from survkit.effects.subgroup_analysis import Subgroups
-from survkit.errors import SurvkitError, check_flag, public
+from survkit.errors import SurvkitError, check_flag, listing, public
 from survkit.estimation.fit import Fit
 from survkit.inference.estimates import normal_quantile
 from survkit.prediction.curve_tables import Curves
 from survkit.tables import curves, effects, model_layout, models
+from survkit.tables.groups import name_groups
 from survkit.tables.layout import plain
 from survkit.tables.names import Names
 from survkit.tables.result import Table
@@ -71,7 +73,7 @@ def table(
     """
     names = Names(labels)
     options = {"times": times, "univariable": univariable, "level": level, "extend": extend}
-    built = call_with(_builder_for(x), "This table", x, names=names, **options)
+    built = call_with(partial(_builder_for(x), names), "This table", x, **options)
     names.check()
     return replace(built, _layout=replace(built._layout, title=plain(title or "")))
 
@@ -84,8 +86,10 @@ def _builder_for(x: object) -> Callable[..., Table]:
             return _of_curves
         case Subgroups():
             return _of_subgroups
-        case Contrast() | Standardized():
-            return _of_effects
+        case Contrast():
+            return _of_contrast
+        case Standardized():
+            return _of_standardized
         case pd.DataFrame() if set(effects.INTERVAL) <= set(x.columns):
             return _of_estimates
     hint = ' Name each model, as in {"Crude": a, "Adjusted": b}.' * isinstance(x, list | tuple)
@@ -96,7 +100,7 @@ def _builder_for(x: object) -> Callable[..., Table]:
     )
 
 
-def _of_models(x: Any, names: Names, univariable: bool = False, level: float = 0.95) -> Table:
+def _of_models(names: Names, x: Any, univariable: bool = False, level: float = 0.95) -> Table:
     normal_quantile(level)
     named = {str(name): each for name, each in x.items()} if isinstance(x, Mapping) else {"": x}
     if not named or not all(isinstance(each, Fit | Pooled) for each in named.values()):
@@ -106,31 +110,52 @@ def _of_models(x: Any, names: Names, univariable: bool = False, level: float = 0
     return Table(data, model_layout.lay_out(parts, names, level))
 
 
-def _of_curves(x: Curves, names: Names, times: Any = None, extend: bool | None = None) -> Table:
+def _of_curves(names: Names, x: Curves, times: Any = None, extend: bool | None = None) -> Table:
     data = curves.curve_data(x, times, extend)
     return Table(data, curves.lay_out(x, data, names))
 
 
-def _of_subgroups(x: Subgroups, names: Names) -> Table:
+def _of_subgroups(names: Names, x: Subgroups) -> Table:
     return Table(x.table.copy(), effects.lay_out_subgroups(x, names))
 
 
-def _of_effects(x: Contrast | Standardized, names: Names) -> Table:
-    is_ratio = x.is_ratio if isinstance(x, Contrast) else x.contrast == "ratio"
+def _of_contrast(names: Names, x: Contrast) -> Table:
     heading = model_layout.interval_heading(x.title, x.level)
-    notes = [f"{name}: {text}." for name, text in x.facts.items()]
-    notes += x.notes if isinstance(x, Contrast) else []
-    return Table(
-        x.table.copy(), effects.lay_out_estimates(x.table, heading, is_ratio, names, notes)
-    )
+    facts = {**x.facts, **x._pairs.facts(names.of_settings(x._pairs.a, x._pairs.b))}
+    notes = [*(f"{name}: {text}." for name, text in facts.items()), *x.notes]
+    kind = "ratio" if x.is_ratio else "difference"
+    references = x._pairs.same.repeat(len(x.table) // len(x._pairs))
+    layout = effects.lay_out_estimates(x.table, heading, kind, names, notes, references)
+    return Table(x.table.copy(), layout)
 
 
-def _of_estimates(x: pd.DataFrame, names: Names, level: float | None = None) -> Table:
+def _of_standardized(names: Names, x: Standardized) -> Table:
+    heading = model_layout.interval_heading(x.title, x.level)
+    notes = [f"{name}: {names.of(text, text)}." for name, text in x.facts.items()]
+    layout = effects.lay_out_estimates(x.table, heading, x.contrast, names, notes)
+    return Table(x.table.copy(), layout)
+
+
+def _of_estimates(names: Names, x: pd.DataFrame, level: float | None = None) -> Table:
     """Tables that survkit made say in their `attrs` what they estimate, and at which level."""
-    name, own, is_ratio = (x.attrs.get(key) for key in ("estimate", "level", "is_ratio"))
+    name, own, contrast, first = map(x.attrs.get, ("estimate", "level", "contrast", "reference"))
+    numbers = x[x.columns.intersection([*effects.INTERVAL, "p_value"])]
+    if (
+        x.empty
+        or not x.columns.is_unique
+        or not all(map(pd.api.types.is_numeric_dtype, numbers.dtypes))
+    ):
+        raise SurvkitError(
+            "A DataFrame of estimates needs some rows, columns with different names, and numbers"
+            f" in {listing(numbers.columns)}."
+        )
     if level is not None and own not in (None, level):
         raise SurvkitError(f"These confidence intervals have the level {own}, not {level}.")
     name, level = names.of(name or "Estimate", "estimate"), level or own
     normal_quantile(level or 0.95)
     heading = f"{name} (CI)" if level is None else model_layout.interval_heading(name, level)
-    return Table(x.copy(), effects.lay_out_estimates(x, heading, bool(is_ratio), names))
+    notes = []
+    if first is not None and "strata" in x:
+        shown = name_groups([first, *map(str, x["strata"].unique())], names)[1]
+        notes.append(f"Reference group: {shown[first]}.")
+    return Table(x.copy(), effects.lay_out_estimates(x, heading, contrast, names, notes))

@@ -1,5 +1,6 @@
 """The table of curves: each group's size, its median, and its estimates at some times."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from survkit.frame.arguments import as_times
 from survkit.frame.causes import EVENT_FREE
 from survkit.output import journal
 from survkit.prediction.curve_tables import Curves
-from survkit.tables.layout import Layout, Panel, Row, plain
+from survkit.tables.effects import INTERVAL
+from survkit.tables.groups import name_groups
+from survkit.tables.layout import Layout, Panel, Row, headed, plain, spread
 from survkit.tables.model_layout import (
     abbreviations,
     count_heading,
@@ -19,7 +22,6 @@ from survkit.tables.model_layout import (
 )
 from survkit.tables.names import Names
 
-_INTERVAL = ["estimate", "conf_low", "conf_high"]
 _MEDIAN = ["median", "median_low", "median_high"]
 
 
@@ -27,17 +29,17 @@ def curve_data(curves: Curves, times: Any, extend: bool | None) -> pd.DataFrame:
     """Return a row for each curve, cause and time."""
     keys = ["strata", *["state"] * bool(curves.states)]
     medians = curves.quantiles(np.array([0.5])).rename(
-        columns=dict(zip(_INTERVAL, _MEDIAN, strict=True))
+        columns=dict(zip(INTERVAL, _MEDIAN, strict=True))
     )
     if curves.states:
         medians = medians[medians["state"] != EVENT_FREE]
     data = pd.concat([medians[keys].reset_index(drop=True), _counts(curves, medians)], axis=1)
     data[_MEDIAN] = medians[_MEDIAN].to_numpy()
     if times is None:
-        return data.reindex(columns=[*data, "time", *_INTERVAL])
+        return data.reindex(columns=[*data, "time", *INTERVAL])
     table = curves.table(curves.frame.response.matched(as_times(times)), extend)
     table = table.rename(columns={"surv": "estimate", "pstate": "estimate"})
-    return data.merge(table[[*keys, "time", *_INTERVAL]], on=keys, how="left")
+    return data.merge(table[[*keys, "time", *INTERVAL]], on=keys, how="left")
 
 
 def _counts(curves: Curves, rows: pd.DataFrame) -> pd.DataFrame:
@@ -46,10 +48,7 @@ def _counts(curves: Curves, rows: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(np.nan, range(len(rows)), ["n", "events"])
     frame, count = curves.frame, len(curves.labels)
     response, sampling, codes = frame.response, frame.sampling, curves.groups.codes
-    last = np.where(response.event, response.right, response.left)
-    weights = (last >= (-np.inf if curves.start_time is None else curves.start)) * (
-        1.0 if sampling.frequencies is None else sampling.frequencies
-    )
+    weights = np.ones(frame.n) if sampling.frequencies is None else sampling.frequencies
     n: Any = np.bincount(codes, weights, count)
     if sampling.id is not None:
         n = pd.Series(weights).groupby([codes, sampling.id.codes]).max().groupby(level=0).sum()
@@ -70,85 +69,66 @@ def lay_out(curves: Curves, data: pd.DataFrame, names: Names) -> Layout:
     width = len(data) // len(data.drop_duplicates(["strata", *["state"] * bool(curves.states)]))
     first = data.iloc[::width]
     stub, rows, places = _rows(curves, first, names)
+    bounded = data[[*_MEDIAN[1:], *INTERVAL[1:]]].notna().to_numpy().any()
 
-    def spread(cells: Any) -> list[str]:
-        by_place = dict(zip(places, cells, strict=True))
-        return [by_place.get(k, "") for k in range(len(rows))]
+    def heading(name: str) -> str:
+        return interval_heading(name, curves.conf_int) if bounded else name.capitalize()
 
-    counts, results, level = {}, {}, curves.conf_int
+    columns: dict[str, Sequence[str]] = {}
     if curves.groups is not None:
         size = "N" if curves.frame.sampling.id else count_heading(curves.frame)
-        counts = {size: spread(map(journal.count, first["n"]))}
-        counts["Censored" if curves.reverse else "Events"] = spread(
+        columns[size] = list(map(journal.count, first["n"]))
+        columns["Censored" if curves.reverse else "Events"] = list(
             map(journal.count, first["events"])
         )
-    medians = first[_MEDIAN].to_numpy()
     if not curves.states:
         name = "median follow-up" if curves.reverse else "median"
-        results[interval_heading(name, level)] = spread(_medians(medians))
-    panels = [Panel("", {}, counts | results)]
-    estimates = data[_INTERVAL].to_numpy().reshape(len(first), width, 3)
-    if timed := data["time"].notna().any():
-        name = (
-            "cumulative incidence"
-            if curves.states
-            else "still followed"
-            if curves.reverse
-            else "survival"
-        )
-        columns = {
-            f"At {time}": spread(journal.with_interval(each, _percent) for each in estimates[:, k])
-            for k, time in enumerate(f"{t:,.10g}" for t in data["time"][:width])
-        }
-        panels.append(Panel(interval_heading(f"{name}, %", level), {}, columns))
+        columns[heading(name)] = _medians(first[_MEDIAN].to_numpy())
+    by_span = {"": columns}
+    if data["time"].notna().any():
+        name = "still followed" if curves.reverse else "survival"
+        name = "cumulative incidence" if curves.states else name
+        by_span[heading(f"{name}, %")] = _at_times(data, width, names)
+    panels = [
+        Panel(span, {}, {name: spread(cells, places, len(rows)) for name, cells in own.items()})
+        for span, own in by_span.items()
+    ]
     sentences = [curves.title, *sampling_sentences(curves.frame)]
     if curves.start_time is not None:
         sentences.append(f"Conditional on survival to time {curves.start:g}")
-    unreached = ["NR, not reached"] * bool(not curves.states and np.isnan(medians).any())
-    notes = [
-        plain(". ".join(sentences) + "."),
-        abbreviations(timed and np.isnan(estimates[..., 0]).any(), *unreached),
-    ]
-    return Layout(stub, rows, panels, notes)
+    return Layout(stub, rows, panels, [plain(". ".join(sentences) + "."), abbreviations(panels)])
+
+
+def _at_times(data: pd.DataFrame, width: int, names: Names) -> dict[str, Sequence[str]]:
+    """Return a column of percentages for each of the first `width` times."""
+    estimates = data[INTERVAL].to_numpy().reshape(-1, width, 3).swapaxes(0, 1)
+    by_time = dict(zip(data["time"][:width], estimates, strict=True))
+    return headed(
+        [names.of(f"At {time:,.10g}", f"time={time:.10g}") for time in by_time],
+        ([journal.with_interval(each, _percent) for each in own] for own in by_time.values()),
+    )
 
 
 def _rows(curves: Curves, first: pd.DataFrame, names: Names) -> tuple[str, list[Row], list[int]]:
     """Return the stub, the rows, and where each curve or cause stands among them."""
-    variables = {label.partition("=")[0] for label in curves.labels}
-    specification = curves.frame.schema.specification
-    single = (
-        len(variables) == 1 and len({*specification.term_variables(), *specification.strata}) == 1
-    )
-    single = single and all("=" in label for label in curves.labels)
-    stub = names.variable(variables.pop()) if single else "Group"
-    rows, places, current = list[Row](), [], None
-    for record in first.to_dict("records"):
-        label = str(record["strata"])
-        parts = ", ".join(names.of(part, part.strip()) for part in label.split(", "))
-        default = "Overall" if label == "all" else label.partition("=")[2] if single else parts
-        if label != current:
-            rows.append(Row(names.of(default, label), heading=bool(curves.states)))
+    stub, shown = name_groups(curves.labels, names)
+    if curves.groups is None and all(label.isdigit() for label in curves.labels):
+        stub = "Row of newdata"  # or they would pass for the values of a variable
+        if curves.states:  # a label for "1" is then a cause's
+            shown = {label: label for label in curves.labels}
+    rows, places = list[Row](), list[int]()
+    for label, part in first.groupby("strata", sort=False, observed=True):
+        rows.append(Row(shown[str(label)], heading=bool(curves.states)))
         if curves.states:
-            state = str(record["state"])
-            shown = names.of(f"Cause {state}" if state[:1].isdigit() else state, state)
-            rows.append(Row(shown, indented=True))
-        places.append(len(rows) - 1)
-        current = label
+            rows += [Row(names.state(str(state)), indented=True) for state in part["state"]]
+        places += range(len(rows) - len(part), len(rows))
     return stub, rows, places
 
 
 def _medians(values: Floats) -> list[str]:
     known = values[np.isfinite(values)]
-    whole = bool((known % 1 == 0).all())
-    places = (
-        0
-        if whole or known.min() >= 100
-        else 1
-        if known.min() >= 5
-        else 2
-        if known.min() >= 0.1
-        else 4
-    )
+    least = np.inf if (known % 1 == 0).all() else abs(known).min()
+    places = next((k for limit, k in ((100, 0), (5, 1), (0.1, 2)) if least >= limit), 4)
 
     def show(value: float) -> str:
         return journal.fixed(value, places) if np.isfinite(value) else "NR"

@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survkit.arrays import Bools
+from survkit.effects.pairs import as_text
 from survkit.effects.subgroup_analysis import Subgroups
+from survkit.formula.values import NUMERAL
 from survkit.output import journal
-from survkit.tables.layout import Layout, Marks, Panel, Row, plain
+from survkit.tables.groups import name_groups
+from survkit.tables.layout import Layout, Marks, Panel, Row, headed, plain, spread
 from survkit.tables.model_layout import abbreviations, count_heading, describe, interval_heading
-from survkit.tables.names import Names, variable_name
+from survkit.tables.names import Names, aliases
+from survkit.tables.term_rows import factors_of
 
 INTERVAL = ["estimate", "conf_low", "conf_high"]
+_STUBS = {"time": "Time", "state": "State", "term": "Term", "p": "Quantile"}
 
 
 def _formatted(values: Any, is_ratio: bool) -> list[str]:
@@ -21,40 +27,45 @@ def _formatted(values: Any, is_ratio: bool) -> list[str]:
 
 
 def lay_out_estimates(
-    data: pd.DataFrame, heading: str, is_ratio: bool, names: Names, notes: Sequence[str] = ()
+    data: pd.DataFrame,
+    heading: str,
+    contrast: str | None,
+    names: Names,
+    notes: Sequence[str] = (),
+    references: Bools | bool = False,
 ) -> Layout:
-    """Give each estimate a row, labelled by the columns that stand before `estimate`."""
-    keys = {
-        str(name): _key_cells(data[name], names)
-        for name in data.columns[: data.columns.get_loc("estimate")]
-    }
-    headings = [names.of(_STUBS.get(name, name), name) for name in keys]
-    labels = next(iter(keys.values()), [""] * len(data))
-    values, tested = data[INTERVAL].to_numpy(dtype=float), "p_value" in data
-    results = {heading: _formatted(values, is_ratio)}
-    if tested:
-        # A setting that is compared with itself has nothing to test.
-        itself = values[:, 1] == values[:, 2]
-        results[heading] = np.where(itself, "Reference", results[heading]).tolist()
-        results["p-value"] = np.where(
-            itself, "", list(map(journal.p_value, data["p_value"]))
-        ).tolist()
-    panel = Panel(
-        "",
-        dict(zip(headings[1:], list(keys.values())[1:], strict=True)),
-        results,
-        Marks(values, heading, is_ratio, float(is_ratio) if tested else None),
-    )
-    notes = [*map(plain, notes), abbreviations(np.isnan(values[:, 0]).any())]
-    return Layout(next(iter(headings), ""), [Row(label) for label in labels], [panel], notes)
+    """Give each estimate a row, labelled by the columns that stand before `estimate`.
+
+    `contrast` is "ratio" or "difference" if the estimates are known to be one of those.
+    """
+    keys = [
+        _key_column(data[name], names) for name in data.columns[: data.columns.get_loc("estimate")]
+    ]
+    (stub, labels), *others = keys or [("", [""] * len(data))]
+    values, is_ratio = data[INTERVAL].to_numpy(dtype=float), contrast == "ratio"
+    results = {heading: np.where(references, "Reference", _formatted(values, is_ratio)).tolist()}
+    if "p_value" in data:
+        tests = list(map(journal.p_value, data["p_value"].to_numpy(dtype=float)))
+        results["p-value"] = np.where(references, "", tests).tolist()
+    counts = headed([name for name, _ in others], (cells for _, cells in others))
+    marks = Marks(values, heading, is_ratio, float(is_ratio) if contrast else None)
+    panels = [Panel("", counts, results, marks)]
+    notes = [*map(plain, notes), abbreviations(panels)]
+    return Layout(stub, [Row(label) for label in labels], panels, notes)
 
 
-_STUBS = {"strata": "Group", "time": "Time", "state": "State", "term": "Term", "p": "Quantile"}
-
-
-def _key_cells(column: "pd.Series[Any]", names: Names) -> list[str]:
-    texts = [f"{each:.6g}" if isinstance(each, float) else str(each) for each in column]
-    return [names.of(text, f"{column.name}={text}", text) for text in texts]
+def _key_column(column: "pd.Series[Any]", names: Names) -> tuple[str, list[str]]:
+    """Return the heading and the cells of a column that says what each row is."""
+    name, texts = str(column.name), list(map(as_text, column))
+    if name == "strata":
+        stub, shown = name_groups(list(dict.fromkeys(texts)), names)
+        return names.of(stub, name), [shown[text] for text in texts]
+    if name == "state":
+        return names.of(_STUBS[name], name), list(map(names.state, texts))
+    cells = [names.level(text, name) for text in texts]
+    if name == "term":
+        cells = list(map(names.variable, texts))
+    return names.of(_STUBS.get(name, name), name), cells
 
 
 def lay_out_subgroups(result: Subgroups, names: Names) -> Layout:
@@ -66,48 +77,39 @@ def lay_out_subgroups(result: Subgroups, names: Names) -> Layout:
         tests += [journal.p_value(part["p_interaction"].iloc[0]), *[""] * len(part)]
         places += range(len(rows), len(rows) + len(part))
         rows += [Row(names.level(each, str(variable)), indented=True) for each in part["level"]]
-
-    def spread(cells: Any) -> list[str]:
-        by_place = dict(zip(places, cells, strict=True))
-        return [by_place.get(k, "") for k in range(len(rows))]
-
-    notes = [describe(fit, names), *map(plain, result.notes)]
-    size = count_heading(fit.frame)
-    if result.by_arm is None:
-        counts = {size: spread(map(journal.count, data["n"]))}
-        counts["Events"] = spread(map(journal.count, data["events"]))
-    else:
-        arms = list(dict.fromkeys(result.by_arm.columns.get_level_values(0)))
-        shown = [_arm(result, str(arm), names) for arm in arms]
-        counts = {
-            name: spread(
-                f"{journal.count(events)}/{journal.count(n)}"
-                for events, n in result.by_arm[arm][["events", "n"]].to_numpy()
-            )
-            for name, arm in zip(shown, arms, strict=True)
-        }
-        notes.insert(
-            0,
-            f"{shown[1]} against {shown[0]}. Counts are"
-            f" events/{size.replace('Records', 'records')}.",
-        )
+    compared, counts = _comparison(result, names)
+    counts = {name: spread(cells, places, len(rows)) for name, cells in counts.items()}
     values = np.full((len(rows), 3), np.nan)
     values[places] = data[INTERVAL]
     heading = interval_heading(fit._effect_name, result.level)
-    results = {
-        heading: spread(_formatted(values[places], result.is_ratio)),
-        "p for interaction": tests,
-    }
-    marks = Marks(values, heading, result.is_ratio, float(result.is_ratio), overall=True)
-    notes.append(abbreviations("NE" in tests or np.isnan(values[places]).any()))
-    return Layout("Subgroup", rows, [Panel("", counts, results, marks)], notes)
+    estimates = spread(_formatted(values[places], result.is_ratio), places, len(rows))
+    name = f"{heading}\n{compared}"
+    marks = Marks(values, name, result.is_ratio, float(result.is_ratio), overall=True)
+    panels = [Panel("", counts, {heading: estimates, "p for interaction": tests}, marks)]
+    notes = [f"{compared}.", describe(fit, names), *map(plain, result.notes), abbreviations(panels)]
+    return Layout("Subgroup", rows, panels, notes)
 
 
-def _arm(result: Subgroups, arm: str, names: Names) -> str:
-    fit, position = result.fit, result.fit.names.index(result.term)
-    (label,) = next(
-        t.variables for t in fit.design.terms if t.columns.start <= position < t.columns.stop
+def _comparison(result: Subgroups, names: Names) -> tuple[str, dict[str, Sequence[str]]]:
+    """Say which effect is followed, and return the columns of counts: by arm, if it has two."""
+    fit, by_arm, size = result.fit, result.by_arm, count_heading(result.fit.frame)
+    term = next(each for each in fit.design.terms if result.term in fit.names[each.columns])
+    node = fit.frame.schema.specification.variables[term.label]
+    known_as = aliases(node, term.label in factors_of(fit))
+    per_unit = f"Per unit of {names.variable(*known_as)}"
+    if by_arm is None:
+        columns = (list(map(journal.count, result.table[name])) for name in ("n", "events"))
+        return per_unit, headed([size, "Events"], columns)
+    arms = list(map(str, by_arm.columns.unique(0)))
+    bare = all(arm in ("TRUE", "FALSE") or NUMERAL.fullmatch(arm) for arm in arms)
+    shown = [(names.setting if bare else names.level)(arm, *known_as) for arm in arms]
+    counts = headed(
+        [f"{name} (events/{size.replace('Records', 'records')})" for name in shown],
+        (
+            ["/".join(map(journal.count, row)) for row in by_arm[arm][["events", "n"]].to_numpy()]
+            for arm in arms
+        ),
     )
-    variable = variable_name(fit.frame.schema.specification.variables[label])
-    bare = arm in ("TRUE", "FALSE") or arm.lstrip("-").replace(".", "").isdigit()
-    return names.of(f"{names.variable(variable)} = {arm}" if bare else arm, f"{variable}={arm}")
+    # A number with two values, such as doses of 0 and 50, still has its effect per unit.
+    one_step = np.isclose(np.ptp(fit.frame.matrix()[:, term.columns]), 1)
+    return f"{shown[1]} against {shown[0]}" if one_step else per_unit, counts

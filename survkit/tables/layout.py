@@ -1,9 +1,10 @@
 """What a table shows, whatever its format: labelled rows, and panels of formatted columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from survkit.arrays import Floats
+from survkit.errors import SurvkitError
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,19 @@ def spans(columns: Sequence[Column]) -> list[tuple[str, int, int]]:
         elif column.span:
             found.append((column.span, k, k))
     return found
+
+
+def spread(cells: Iterable[str], places: Sequence[int], rows: int) -> list[str]:
+    """Put cells into these of a column's rows, and leave the others empty."""
+    by_place = dict(zip(places, cells, strict=True))
+    return [by_place.get(k, "") for k in range(rows)]
+
+
+def headed(headings: Sequence[str], columns: Iterable[Sequence[str]]) -> dict[str, Sequence[str]]:
+    """Pair columns with headings that come from the user, so that none hides another."""
+    if repeated := [each for each in headings if headings.count(each) > 1]:
+        raise SurvkitError(f"Two columns would be headed {repeated[0]!r}. Give them other labels=.")
+    return dict(zip(headings, columns, strict=True))
 
 
 def plain(text: object) -> str:

@@ -1,20 +1,17 @@
-"""A table as plain text, CSV, Markdown, HTML and LaTeX. In each, a label is only ever text."""
+"""A table as plain text, CSV, Markdown and HTML. In each, a label is only ever text."""
 
 import csv
 import io
 import re
 import textwrap
-import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any
 
 import pandas as pd
 
 from survkit.output.report import WIDTH
-from survkit.tables.layout import Layout, Row, spans
-
-_LONG_LABEL, _PAGE_OF_ROWS = 34, 36
+from survkit.tables.layout import Column, Layout, Row, spans
 
 
 def as_text(layout: Layout) -> str:
@@ -57,7 +54,7 @@ def as_markdown(layout: Layout) -> str:
         return re.sub(r"[\\`*_\[\]<>|&#~$^@!{}:]|^[-+=]|(?<=^\d)\.(?= )", r"\\\g<0>", text)
 
     columns = layout.columns()
-    labels = [_styled(row, literal, "**{}**", "&emsp;") for row in layout.rows]
+    labels = [_styled(row, literal, "**{}**", "&emsp;{}") for row in layout.rows]
     grid = [[literal(layout.stub), ":--", *labels]]
     grid += [[literal(c.full_heading), "--:", *map(literal, c.cells)] for c in columns]
     widths = [max(map(len, cells)) for cells in grid]
@@ -69,12 +66,14 @@ def as_markdown(layout: Layout) -> str:
 
 def _styled(row: Row, literal: Callable[[str], str], bold: str, indent: str) -> str:
     label = literal(row.label)
-    return indent * row.indented + (bold.format(label) if row.heading and label else label)
+    label = bold.format(label) if row.heading and label else label
+    return indent.format(label) if row.indented else label
 
 
-def _styler(layout: Layout, literal: Callable[[str], str], bold: str, indent: str) -> Any:
-    """Return a pandas Styler of cells that are already escaped."""
-    columns = layout.columns()
+def styler_of(
+    layout: Layout, columns: Sequence[Column], literal: Callable[[str], str], bold: str, indent: str
+) -> Any:
+    """Return a pandas Styler of escaped cells. `bold` and `indent` are templates for a label."""
     grid = [[_styled(row, literal, bold, indent) for row in layout.rows]]
     grid += [list(map(literal, each.cells)) for each in columns]
     headings = [
@@ -90,7 +89,8 @@ def _styler(layout: Layout, literal: Callable[[str], str], bold: str, indent: st
 
 def as_html(layout: Layout) -> str:
     """Write a table with rules above and below, in the colours of the page around it."""
-    styler = _styler(layout, escape, "<strong>{}</strong>", "&emsp;")
+    indent = '<div style="padding-left: 1em">{}</div>'
+    styler = styler_of(layout, layout.columns(), escape, "<strong>{}</strong>", indent)
     rule = "1px solid currentColor"
     styles = {
         "": "border-collapse: collapse; table-layout: auto; font-variant-numeric: tabular-nums",
@@ -117,70 +117,3 @@ def as_html_page(layout: Layout) -> str:
     head = f'<meta charset="utf-8"><title>{escape(layout.title) or "Table"}</title>'
     body = f'<body style="font-family: sans-serif">{as_html(layout)}</body>'
     return f"<!DOCTYPE html>\n<html><head>{head}</head>{body}</html>\n"
-
-
-_LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    '"': r'\texttt{"}',
-    "[": "{[}",  # at the start of a row, these would belong to the line break before it
-    "*": "{*}",
-}
-_MATHEMATICS = {
-    "\u2264": "le",
-    "\u2265": "ge",
-    "\u2260": "ne",
-    "\u2248": "approx",
-    "\u221e": "infty",
-}
-
-
-def _latex(text: str) -> str:
-    """Escape TeX's own characters, and the symbols in labels that pdfLaTeX cannot read."""
-
-    def literal(mark: str) -> str:
-        greek = re.fullmatch(r"GREEK SMALL LETTER (?!OMICRON)(\w+)", unicodedata.name(mark, ""))
-        symbol = greek[1].lower().replace("lamda", "lambda") if greek else _MATHEMATICS.get(mark)
-        symbol = {"\u0394": "Delta"}.get(mark, symbol)
-        return f"\\ensuremath{{\\{symbol}}}" if symbol else _LATEX.get(mark, mark)
-
-    return re.sub("-(?=-)", "-{}", "".join(map(literal, text.replace("\u2212", "-"))))
-
-
-def as_latex(layout: Layout) -> str:
-    """Write a table to be input. One that is longer than a page may break across pages."""
-    columns = layout.columns()
-    longest = max(len(row.label) for row in layout.rows)
-    tabular: str = _styler(layout, _latex, r"\textbf{{{}}}", r"\quad ").to_latex(
-        column_format=("p{14em}" if longest > _LONG_LABEL else "l") + "r" * len(columns),
-        hrules=True,
-        sparse_columns=True,
-        multicol_align="c",
-    )
-    if rules := "".join(rf"\cmidrule(lr){{{a + 1}-{b + 1}}}" for _, a, b in spans(columns)):
-        tabular = tabular.replace(" \\\\\n", f" \\\\\n{rules}\n", 1)
-    caption = rf"\caption{{{_latex(layout.title)}}}" if layout.title else ""
-    notes = _latex(" ".join(layout.notes))
-    notes = rf"\par\smallskip{{\footnotesize\raggedright\noindent {notes}\par}}"
-    if len(layout.rows) > _PAGE_OF_ROWS:
-        body = re.sub(r"(\\begin|\\end)\{tabular\}", r"\1{longtable}", tabular)
-        body = body.replace(r"\toprule", f"{caption}\\\\\n" * bool(caption) + r"\toprule", 1)
-        body = body.replace(r"\midrule", "\\midrule\n\\endhead", 1)
-        start = r"{\footnotesize\setlength{\tabcolsep}{3pt}"
-        lines = [r"% Needs \usepackage{booktabs, longtable}.", start, body + "}", notes]
-    else:  # shrink it only if it is wider than the text
-        box = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-        lines = [r"% Needs \usepackage{booktabs, graphicx}.", r"\begin{table}[htbp]", caption]
-        lines += [
-            r"\smallskip\small\setlength{\tabcolsep}{4pt}",
-            box,
-            tabular.rstrip() + "}",
-            notes,
-            r"\end{table}",
-        ]
-    return "\n".join(filter(None, lines)) + "\n"

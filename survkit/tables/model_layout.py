@@ -1,5 +1,6 @@
 """Set the rows of models side by side, with the notes that a reader needs."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from survkit.effects.pooling import Pooled
+from survkit.formula.contrasts import TREATMENT
 from survkit.frame import ModelFrame
+from survkit.models.parametric.fitted import ParametricFit
 from survkit.output import journal
 from survkit.output.report import percent
 from survkit.tables.layout import Layout, Marks, Panel, Row, plain
 from survkit.tables.models import Model, Tabulated, fits_of
 from survkit.tables.names import Names, variable_name
+from survkit.tables.term_rows import factors_of, interacting
 
 # A row of the layout: its term's heading, and its level, which is None for the heading alone.
 Key = tuple[str, str | None]
@@ -41,7 +45,7 @@ def lay_out(parts: Sequence[Tabulated], names: Names, level: float) -> Layout:
     for records in by_key:
         for (term, own), record in records.items():
             headings.setdefault(term, record["heading"])
-            if own:
+            if own is not None:
                 levels.setdefault(term, {})[own] = record["label"]
     keys, rows = list[Key](), []
     for term, heading in headings.items():
@@ -51,7 +55,8 @@ def lay_out(parts: Sequence[Tabulated], names: Names, level: float) -> Layout:
     panels = [
         _panel(part, records, keys, level) for part, records in zip(parts, by_key, strict=True)
     ]
-    return Layout("Characteristic", rows, panels, list(dict.fromkeys(_notes(parts, names))))
+    notes = [*_descriptions(parts, names), *_cautions(parts), abbreviations(panels)]
+    return Layout("Characteristic", rows, panels, notes)
 
 
 def _by_key(records: pd.DataFrame) -> dict[Key, dict[Any, Any]]:
@@ -59,7 +64,7 @@ def _by_key(records: pd.DataFrame) -> dict[Key, dict[Any, Any]]:
     terms = records.groupby("variable")["term"].transform("nunique")
     keys = records["variable"].where(terms == 1, records["term"])
     return {
-        (key, record["level"] or None): record
+        (key, record["level"] if record["label"] else None): record
         for key, record in zip(keys, records.to_dict("records"), strict=True)
     }
 
@@ -100,24 +105,42 @@ def _panel(
     )
 
 
-def _notes(parts: Sequence[Tabulated], names: Names) -> Iterator[str]:
-    described = {part.name: describe(part.model, names) for part in parts}
-    for name, text in described.items():
-        yield f"{plain(name)}: {text}" if len(set(described.values())) > 1 else text
+def _descriptions(parts: Sequence[Tabulated], names: Names) -> list[str]:
+    """Describe the models, and say which is which if they differ."""
+    sharing: dict[str, list[str]] = {}
+    for part in parts:
+        sharing.setdefault(describe(part.model, names), []).append(plain(part.name))
+    if len(sharing) == 1:
+        return list(sharing)
+    return [f"{' and '.join(owners)}: {text}" for text, owners in sharing.items()]
+
+
+def _cautions(parts: Sequence[Tabulated]) -> Iterator[str]:
+    """Explain the rows that could be misread."""
     records = pd.concat([part.records for part in parts])
+    fits = [fits_of(part.model)[0] for part in parts]
     compared = records[~records["reference"]].groupby(["model", "term"]).size()
     if records["curve"].any() or (compared > 1).any():
         yield "A p-value with no estimate beside it is the Wald test of the whole term."
-    terms = [term for part in parts for term in fits_of(part.model)[0].design.terms]
-    if any(len(term.variables) > 1 for term in terms):
+    if any(map(interacting, fits)):
+        usual = all(
+            factor.contrast == TREATMENT
+            for fit in fits
+            for label, factor in factors_of(fit).items()
+            if label in interacting(fit)
+        )
         yield (
             "The effect of a variable that is in an interaction holds where the other variable is 0"
-            " or at its reference level. The interaction's rows show how that effect changes."
+            f" or {'at its reference level' if usual else 'where all its contrasts are 0'}. The"
+            " interaction's rows show how that effect changes."
         )
-    if any(term.special == "tt" for term in terms):
+    if any(term.special == "tt" for fit in fits for term in fit.design.terms):
         yield "A tt() term makes an effect change with time, so its rows cannot be read separately."
-    unknown = records["estimate"].isna() & ~records["curve"]
-    yield abbreviations(unknown.any() or records["p_term"].isna().any())
+    if any(isinstance(fit, ParametricFit) and fit.ratios_vary for fit in fits):
+        yield (
+            "Where the shape or scale also depends on covariates, the coefficients and tests are"
+            " those of the main equation only."
+        )
 
 
 def describe(model: Model, names: Names) -> str:
@@ -153,7 +176,9 @@ def sampling_sentences(frame: ModelFrame) -> list[str]:
     return sentences
 
 
-def abbreviations(not_estimable: object, *others: str) -> str:
-    """Explain the abbreviations in a table."""
-    found = ["CI, confidence interval", *["NE, not estimable"] * bool(not_estimable), *others]
-    return "; ".join(found) + "."
+def abbreviations(panels: Sequence[Panel]) -> str:
+    """Explain the abbreviations among a table's results."""
+    cells = (cell for panel in panels for column in panel.results.values() for cell in column)
+    words = {"CI", *re.findall(r"\w+", " ".join(cells))}
+    meanings = {"CI": "confidence interval", "NE": "not estimable", "NR": "not reached"}
+    return "; ".join(f"{word}, {text}" for word, text in meanings.items() if word in words) + "."

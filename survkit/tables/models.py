@@ -1,8 +1,9 @@
 """The table of one or more regression models."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,22 @@ from survkit.arrays import Bools, Floats
 from survkit.effects.pooling import Pooled, pool
 from survkit.errors import SurvkitError, silenced
 from survkit.estimation.fit import Fit
-from survkit.formula.syntax import Call
-from survkit.frame import Term
+from survkit.formula.values import Categories
+from survkit.frame import ModelFrame, Term
 from survkit.frame.terms import covariate_terms
 from survkit.inference.wald import wald_table
 from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.numerics.progress import progress
-from survkit.tables.names import Names, variable_name
-from survkit.tables.term_rows import TermRow, is_curve, rows_of, tabulated_terms
+from survkit.tables.names import Names, aliases, variable_name
+from survkit.tables.term_rows import (
+    TermRow,
+    factors_of,
+    interacting,
+    is_curve,
+    levels_in,
+    rows_of,
+    tabulated_terms,
+)
 
 Model = Fit | Pooled
 COLUMNS = ["model", "variable", "level", "reference", "n", "events"]
@@ -48,6 +57,7 @@ def tabulate(
     models: Mapping[str, Model], names: Names, level: float, univariable: bool
 ) -> list[Tabulated]:
     """Tabulate each model, with a part for each cause of a cause-specific one."""
+    models = {name: _with_real_references(model) for name, model in models.items()}
     if not univariable:
         sources = {name: (model, _each_term(model)) for name, model in models.items()}
     elif len(models) == 1:
@@ -73,24 +83,55 @@ def tabulate(
     return parts
 
 
+def _refitted(model: Model, change: Callable[[ModelFrame], ModelFrame]) -> Model:
+    with silenced("The coefficient of"):
+        refits = [fit.refit(change(fit.frame)) for fit in fits_of(model)]
+    return pool(refits) if isinstance(model, Pooled) else refits[0]
+
+
+def _with_real_references(model: Model) -> Model:
+    """Drop the empty levels of any factor in an interaction whose first level is empty.
+
+    Otherwise the fit aliases its last level, and the other variable's effect is the one there.
+    """
+    fits = fits_of(model)
+    found = {
+        label: levels
+        for label in interacting(fits[0]) & factors_of(fits[0]).keys()
+        if not any(factors_of(fit)[label].present()[0] for fit in fits)
+        and len(levels := levels_in(fits, label)) > 1
+    }
+
+    def recode(frame: ModelFrame) -> ModelFrame:
+        for label, levels in found.items():
+            factor = cast(Categories, frame.variables[label])
+            frame = frame.with_factor(label, factor.with_levels(levels))
+        return frame
+
+    with silenced():  # the fit itself has given these warnings
+        return _refitted(model, recode) if found else model
+
+
 def _each_term(model: Model) -> list[tuple[Model, Term]]:
     return [(model, term) for term in tabulated_terms(fits_of(model)[0])]
 
 
 def _alone(model: Model) -> list[tuple[Model, Term]]:
     """Refit each term alone. An interaction keeps its margins, and `tt(x)` keeps `x`."""
-    fits = fits_of(model)
-    terms, found = tabulated_terms(fits[0]), list[tuple[Model, Term]]()
-    order = covariate_terms(fits[0].frame.schema.specification)
+    fit = fits_of(model)[0]
+    terms, found = tabulated_terms(fit), list[tuple[Model, Term]]()
+    order = covariate_terms(fit.frame.schema.specification)
+    # In `0 + group + x` the levels stand in for an intercept, which `x` alone still needs.
+    implied = any(factors_of(fit).keys() >= {*term.variables} for term in terms)
     with progress("table", "fits", len(terms)) as advance:
         for term in terms:
-            kept = {each.variables for each in terms if _is_needed_by(term, each)}
-            with silenced("The coefficient of"):
-                refits = [
-                    f.refit(f.frame.with_terms([t for t in order if t in kept])) for f in fits
-                ]
-            own = next(t for t in refits[0].design.terms if {*t.variables} == {*term.variables})
-            found.append((pool(refits) if isinstance(model, Pooled) else refits[0], own))
+            needed = {each.variables for each in terms if _is_needed_by(term, each)}
+            kept = [each for each in order if each in needed]
+            alone = _refitted(
+                model, partial(ModelFrame.with_terms, terms=kept, add_intercept=implied)
+            )
+            own = fits_of(alone)[0].design.terms
+            found.append((alone, next(t for t in own if {*t.variables} == {*term.variables})))
             advance(1)
     return found
 
@@ -106,8 +147,7 @@ def _causes(fit: Fit, name: str, names: Names) -> Iterator[tuple[int | None, str
         yield None, name
         return
     for position, cause in enumerate(fit.causes):
-        shown = names.of(f"Cause {cause}" if cause[:1].isdigit() else cause, cause)
-        yield position, ", ".join(filter(None, [name, shown]))
+        yield position, ", ".join(filter(None, [name, names.state(cause)]))
 
 
 def _records(
@@ -117,20 +157,18 @@ def _records(
     places = np.arange(term.columns.start, term.columns.stop) + (cause or 0) * len(fit.design.names)
     axes = np.zeros((len(places), len(fit.names)))
     axes[np.arange(len(places)), places] = 1
-    rows, hypothesis = rows_of(fit, term, fit.estimated[places])
+    rows, hypothesis = rows_of(fits_of(model), term, fit.estimated[places])
     weights = np.array([0 * axes[0] if row.weights is None else row.weights @ axes for row in rows])
     estimates = _estimates(model, weights, level)
     p_term = _p_of_term(model, hypothesis @ axes) if len(hypothesis) else np.nan
-    variable, heading, aliases = _naming(fit, term, names)
+    variable, heading, known_as = _naming(fit, term, names)
     for row, used, values in zip(rows, weights, estimates, strict=True):
         if row.reference:
             values = [float(fit.ratio_name is not None), np.nan, np.nan, np.nan]
-        shown = [
-            names.level(each, *own) for each, own in zip(row.levels, aliases, strict=True) if each
-        ]
+        levels = [pair for pair in zip(row.levels, known_as, strict=True) if pair[0] is not None]
         yield {
             "variable": variable,
-            "level": ":".join(filter(None, row.levels)),
+            "level": ":".join(str(each) for each, _ in levels),
             "reference": row.reference,
             **_counts(model, row, cause),
             **dict(zip(ESTIMATES, values, strict=True)),
@@ -138,7 +176,7 @@ def _records(
             "term": term.label,
             "coefficients": {fit.names[k] for k in np.flatnonzero(used)},
             "heading": heading,
-            "label": " \u00d7 ".join(shown),
+            "label": " \u00d7 ".join(names.level(str(each), *own) for each, own in levels),
             "curve": any(is_curve(fit, label) for label in term.variables),
         }
 
@@ -185,17 +223,12 @@ def _counts(model: Model, row: TermRow, cause: int | None) -> dict[str, float]:
 def _naming(fit: Fit, term: Term, names: Names) -> tuple[str, str, list[tuple[str, ...]]]:
     """Return a term's name in the data and as it is shown, and each variable's possible names."""
     nodes = [fit.frame.schema.specification.variables[label] for label in term.variables]
-    own, shown, aliases = [variable_name(node) for node in nodes], [], list[tuple[str, ...]]()
-    for node, name in zip(nodes, own, strict=True):
-        columns = sorted(fit.frame.schema.sources([node.label]))
-        aliases.append((name, node.label))
+    known_as, shown = [aliases(node, node.label in factors_of(fit)) for node in nodes], []
+    for node, own in zip(nodes, known_as, strict=True):
+        name, columns = own[-1], fit.frame.schema.sources([node.label])
         if is_curve(fit, node.label) and len(columns) == 1:
             kind = "polynomial" if node.label.startswith("pol") else "spline"
-            name = f"{names.variable(columns[0])} ({kind})"
-        elif node.label in fit.frame.schema.seen and len(columns) == 1 and name.startswith("cut("):
-            name = names.variable(columns[0])
-        elif isinstance(node, Call) and node.function == "I" and not node.written:
-            aliases[-1] += (name := node.children[0].label,)
-        shown.append(names.of(name, *aliases[-1]))
-    variable = ":".join(own)
-    return variable, names.of(" \u00d7 ".join(shown), variable, term.label), aliases
+            name = f"{names.variable(*columns)} ({kind})"
+        shown.append(names.of(name, *own))
+    variable = ":".join(map(variable_name, nodes))
+    return variable, names.of(" \u00d7 ".join(shown), term.label, variable), known_as

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
+
+from survkit.effects.pairs import as_text
 from survkit.errors import SurvkitError, listing, suggest
 from survkit.formula.syntax import Call, Node, column_name
+from survkit.frame.causes import EVENT_FREE
 from survkit.tables.layout import plain
 
 _DECLARING_A_FACTOR = ("factor", "as.factor", "ordered", "relevel", "droplevels", "C", "catg")
@@ -14,9 +18,21 @@ _DECLARING_A_FACTOR = ("factor", "as.factor", "ordered", "relevel", "droplevels"
 def variable_name(node: Node) -> str:
     """Return a variable's label without `factor()` and its like, or backticks."""
     if isinstance(node, Call) and node.function in _DECLARING_A_FACTOR:
-        given = (each for keyword, each in node.arguments if keyword in (None, "x", "object"))
-        return variable_name(next(given))
+        return variable_name(_subject(node))
     return node.written or column_name(node) or node.label
+
+
+def aliases(node: Node, is_factor: bool = True) -> tuple[str, ...]:
+    """Return the names by which `labels` may know a variable. The last is the plainest."""
+    found = node.label, variable_name(node)
+    wrappers = ("I", "cut") if is_factor else ("I",)
+    if isinstance(node, Call) and node.function in wrappers and not node.written:
+        return *found, variable_name(_subject(node))
+    return found
+
+
+def _subject(call: Call) -> Node:
+    return next(each for keyword, each in call.arguments if keyword in (None, "x", "object"))
 
 
 @dataclass
@@ -36,14 +52,35 @@ class Names:
         labels = self.labels or {}
         return plain(next((labels[key] for key in keys if key in labels), default))
 
-    def variable(self, name: str, *others: str) -> str:
-        """Name a variable, which may also be known by other names."""
-        return self.of(name, name, *others)
+    def variable(self, *known_as: str) -> str:
+        """Name a variable from its `aliases`."""
+        return self.of(known_as[-1], *known_as)
 
-    def level(self, level: str, *variables: str) -> str:
+    def level(self, level: str, *known_as: str) -> str:
         """Name a level of a variable."""
-        shown = {"FALSE": "No", "TRUE": "Yes"}.get(level, level)
-        return self.of(shown, *(f"{name}={level}" for name in variables))
+        shown = {"FALSE": "No", "TRUE": "Yes"}.get(level, plain(level) or "(blank)")
+        return self.of(shown, *(f"{name}={level}" for name in known_as))
+
+    def setting(self, level: str, *known_as: str) -> str:
+        """Name a level that has no heading to say whose it is: "sex: 1", unless it has a label."""
+        default = f"{self.variable(*known_as)}: {self.level(level)}"
+        return self.of(default, *(f"{name}={level}" for name in known_as))
+
+    def state(self, state: str) -> str:
+        """Name a cause, or the state before any."""
+        default = f"Cause {state}" if state[:1].isdigit() else state
+        return self.of("Event-free" if state == EVENT_FREE else default, state, f"state={state}")
+
+    def of_settings(self, *settings: pd.DataFrame) -> dict[str, str]:
+        """Return the labels that apply to these variables, or to their values."""
+        keys = [
+            key
+            for table in settings
+            for name, column in table.items()
+            for key in (str(name), *(f"{name}={as_text(each)}" for each in column.unique()))
+        ]
+        self.asked |= dict.fromkeys(keys)
+        return {key: self.variable(key) for key in keys if key in (self.labels or {})}
 
     def check(self, *others: str) -> None:
         """One dict may serve several tables, so only labels of which none applies are an error."""

@@ -10,12 +10,13 @@ import pandas as pd
 from survkit.errors import SurvkitError, listing
 from survkit.output.report import Displayed, Plotted, without_mathematics
 from survkit.tables import markup
+from survkit.tables.latex import as_latex
 from survkit.tables.layout import Layout
 from survkit.tables.word import as_word
 
 _WRITERS: dict[str, Callable[[Layout], bytes]] = {
     ".docx": as_word,
-    ".tex": lambda layout: markup.as_latex(layout).encode(),
+    ".tex": lambda layout: as_latex(layout).encode(),
     ".html": lambda layout: markup.as_html_page(layout).encode(),
     ".md": lambda layout: markup.as_markdown(layout).encode(),
     # Excel reads UTF-8 only after a byte order mark.

@@ -1,14 +1,16 @@
 """A table as a Word document, with the three rules that journals use."""
 
 import io
+import re
 from typing import Any
 
 from survkit.errors import SurvkitError
 from survkit.tables.layout import Layout, spans
 
-_POINTS = 9
-_CHARACTER = 0.49 * _POINTS  # a generous mean width, in points
-_PADDING, _LONGEST_LABEL = 11, 36
+_POINTS, _LEAST_POINTS, _MARGIN = 9, 7, 54
+# In ems: the space at each side of a cell, and the width past which labels wrap.
+_PADDING, _WIDEST_LABEL = 0.5, 18
+_EMS = dict.fromkeys(" .,:()/-fijlrtI", 0.34) | dict.fromkeys("%@mwMW", 0.95)
 
 
 def as_word(layout: Layout) -> bytes:
@@ -23,39 +25,63 @@ def as_word(layout: Layout) -> bytes:
 
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
+    size, widths = _fit_page(document.sections[0], layout)
     style: Any = document.styles["Normal"]
-    style.font.name, style.font.size = "Arial", Pt(_POINTS)
+    style.font.name, style.font.size = "Arial", Pt(size)
+    style.paragraph_format.line_spacing = 1
     style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(1.5)
     if layout.title:
         title = document.add_paragraph()
         title.add_run(layout.title).bold = title.paragraph_format.keep_with_next = True
-    widths = _fit_page(document.sections[0], layout)
-    _fill(document.add_table(0, len(widths)), layout, widths)
-    document.add_paragraph().add_run(" ".join(layout.notes)).font.size = Pt(_POINTS - 1)
+    table = document.add_table(0, len(widths))
+    _fill(table, layout, size, widths)
+    _pad(table, _PADDING * size)
+    document.add_paragraph().add_run(" ".join(layout.notes)).font.size = Pt(min(size, _POINTS - 1))
     document.save(file := io.BytesIO())
     return file.getvalue()
 
 
-def _fit_page(section: Any, layout: Layout) -> list[float]:
-    """Return the columns' widths in points, and turn the page if they need it. Headings wrap."""
+def _ems(text: str, bold: bool = False) -> float:
+    """Estimate a text's width in Arial, erring on the wide side so that no number is broken."""
+    widths = (
+        _EMS.get(each, 0.59 if each.isascii() and not each.isupper() else 0.8) for each in text
+    )
+    return sum(widths) * (1.08 if bold else 1)
+
+
+def _widths(layout: Layout, tight: bool) -> list[float]:
+    """Return the columns' widths in ems. If `tight`, an interval may go under its estimate."""
+
+    def heading(text: str) -> float:
+        return max(_ems(word, bold=True) for word in re.split(r"(?<!%) ", text))
+
+    longest = max(_ems(row.label, row.heading) + 1.2 * row.indented for row in layout.rows)
+    widths = [max(min(longest, _WIDEST_LABEL / (1 + tight)), heading(layout.stub))]
+    for column in layout.columns():
+        parts = [re.split(r" (?=\()", cell) if tight else [cell] for cell in column.cells]
+        cells = min(max(_ems(part) for cell in parts for part in cell), _WIDEST_LABEL)
+        widths.append(max(cells, heading(column.heading)))
+    return [width + 2 * _PADDING for width in widths]
+
+
+def _fit_page(section: Any, layout: Layout) -> tuple[float, list[float]]:
+    """Return the font's size and the columns' widths in ems, and turn the page if need be."""
     from docx.enum.section import WD_ORIENT
     from docx.shared import Pt
 
-    lengths = [min(max(len(row.label) + 3 for row in layout.rows), _LONGEST_LABEL)]
-    lengths[0] = max(lengths[0], len(layout.stub))
-    for column in layout.columns():
-        words = column.heading.replace("% CI", "%_CI").split()
-        lengths.append(max(map(len, [*column.cells, *words])))
-    widths = [_PADDING + _CHARACTER * length for length in lengths]
-    section.left_margin = section.right_margin = Pt(54)
-    if sum(widths) > section.page_width.pt - 108:
+    widths = _widths(layout, tight=False)
+    section.left_margin = section.right_margin = Pt(_MARGIN)
+    if sum(widths) * (_POINTS - 1) > section.page_width.pt - 2 * _MARGIN:
         section.orientation = WD_ORIENT.LANDSCAPE
         section.page_width, section.page_height = section.page_height, section.page_width
-    shrink = min(1, (section.page_width.pt - 108) / sum(widths))
-    return [width * shrink for width in widths]
+    room = section.page_width.pt - 2 * _MARGIN
+    if sum(widths) * _LEAST_POINTS > room:
+        widths = _widths(layout, tight=True)
+    size = min(_POINTS, max(2 * room // sum(widths), 2) / 2)  # Word has half points
+    return size, widths
 
 
-def _fill(table: Any, layout: Layout, widths: list[float]) -> None:
+def _fill(table: Any, layout: Layout, size: float, widths: list[float]) -> None:
     from docx.enum.text import WD_ALIGN_PARAGRAPH as ALIGN
     from docx.shared import Pt
 
@@ -65,7 +91,7 @@ def _fill(table: Any, layout: Layout, widths: list[float]) -> None:
 
     table.autofit, columns = False, layout.columns()
     for column, width in zip(table.columns, widths, strict=True):
-        column.width = Pt(width)
+        column.width = Pt(width * size)
     headers = [table.add_row() for _ in range(1 + bool(spans(columns)))]
     for text, first, last in spans(columns):
         cell = headers[0].cells[first].merge(headers[0].cells[last])
@@ -78,12 +104,21 @@ def _fill(table: Any, layout: Layout, widths: list[float]) -> None:
         label, *cells = table.add_row().cells
         write(label, row.label, ALIGN.LEFT, row.heading)
         label.paragraphs[0].paragraph_format.left_indent = Pt(10 * row.indented)
-        for cell, column in zip(cells, columns, strict=True):
-            write(cell, column.cells[k], ALIGN.RIGHT, False)
+        for cell, column, width in zip(cells, columns, widths[1:], strict=True):
+            text = column.cells[k]
+            if _ems(text) + _PADDING > width:  # it wraps, so keep the interval on one line
+                text = text.replace(" to ", "\u00a0to\u00a0")
+            write(cell, text, ALIGN.RIGHT, False)
     for header in headers:  # repeat it on every page
         header._tr.get_or_add_trPr().append(_element("tblHeader"))
     for row, side in ((headers[0], "top"), (headers[-1], "bottom"), (table.rows[-1], "bottom")):
         _rule(row, side)
+
+
+def _pad(table: Any, points: float) -> None:
+    margins = _element("tblCellMar")
+    margins.extend(_element(side, w=f"{20 * points:.0f}", type="dxa") for side in ("left", "right"))
+    table._tbl.tblPr.insert_element_before(margins, "w:tblLook")
 
 
 def _rule(row: Any, side: str) -> None:
