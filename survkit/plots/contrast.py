@@ -71,10 +71,10 @@ def draw_contrast(
 
 def _names(result: Contrast, labels: Mapping[str, str] | None) -> dict[str, str]:
     """Return what each variable is called on the figure."""
-    levels = [f"{name}={as_text(value)}" for name in result.varying for value in result.table[name]]
-    Names(labels).check(*result.fit.frame.table.keys, *result.table.columns, *levels)
-    names = {name: str(text) for name, text in (labels or {}).items()}
-    for name in result._pairs.names:
+    known, pairs = Names(labels), result._pairs
+    names = known.of_settings(pairs.a, pairs.b, result.table.drop(columns=COLUMNS))
+    known.check(*result.fit.frame.table.keys, *result.table.columns)
+    for name in pairs.names:
         names.setdefault(f"{name}_reference", f"reference {names.get(name, name)}")
     return names
 
@@ -121,11 +121,13 @@ def _places(
         texts = [described(changed, names)] * len(keys)
     else:
         texts = [names.get(f"{across}={text}", text) for text in map(as_text, keys[across])]
-    texts = [canvas.wrapped(text, 18) for text in texts]
-    earlier = [tick.get_text() for tick in ax.get_xticklabels()] if _series(ax) else []
+    texts = [" ".join(text.split()) for text in texts]
+    earlier = [" ".join(tick.get_text().split()) for tick in ax.get_xticklabels() if _series(ax)]
     levels = list(dict.fromkeys([*earlier, *texts]))
-    slant = {"rotation": 45, "ha": "right"} if len(levels) * max(map(len, levels)) > 72 else {}
-    ax.set_xticks(range(len(levels)), levels, **slant, **canvas.PLAIN)
+    crowded = len(levels) * min(max(map(len, levels)), 18) > 72
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ticks = [canvas.wrapped(level, 28 if crowded else 18, lines=None) for level in levels]
+    ax.set_xticks(range(len(levels)), ticks, **slant, **canvas.PLAIN)
     ax.set_xlim(-0.6, len(levels) - 0.4)
     return pd.Index(levels).get_indexer(pd.Index(texts))
 

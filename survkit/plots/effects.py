@@ -7,10 +7,12 @@ import pandas as pd
 
 from survkit.errors import SurvkitError, choose, listing, warn
 from survkit.estimation.fit import Fit
+from survkit.formula.values import Basis
 from survkit.frame import Term
 from survkit.inference.estimates import Estimate
 from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.plots import canvas, styles
+from survkit.tables.term_rows import is_curve
 
 _GRID, _MOST_STEPS = 150, 6
 
@@ -18,26 +20,42 @@ _GRID, _MOST_STEPS = 150, 6
 def draw_terms(fit: Fit, against: Any, ax: Any, level: float = 0.95) -> Any:
     """Draw each covariate's part of the linear predictor, for those in no interaction."""
     terms, by_source = fit.design.terms, dict[str, list[Term]]()
-    tangled = {name for term in terms if len(term.sources) > 1 for name in term.sources}
+    joint = [term for term in terms if len(term.sources) > 1]
+    tangled = {name for term in joint for name in term.sources}
     for term in terms:
         if len(term.sources) == 1 and term.sources[0] not in tangled:
             by_source.setdefault(term.sources[0], []).append(term)
-    if against in tangled or not by_source:
-        raise SurvkitError(
-            "A term plot shows one variable's effect, but that of"
-            f" {against or listing(sorted(tangled)) or 'none'} depends on another variable."
-            " Plot curves with at= instead."
-        )
-    if tangled and against is None:
+    if not terms:
+        raise SurvkitError("A term plot needs a model with covariates.")
+    if not by_source or any(against in (term.label, *term.sources) for term in joint):
+        raise SurvkitError(f"A term plot shows one variable's effect. {_why_left_out(fit, joint)}")
+    if joint and against is None:
+        lacking = listing([term.label for term in terms if tangled & {*term.sources}])
         warn(
-            f"The plot has no panel for {listing(sorted(tangled))}, whose effects depend on each"
-            " other. Plot curves with at= for those, and choose a panel with against=."
+            f"The plot has no panel for {lacking}. {_why_left_out(fit, joint)} Choose a panel with"
+            " against=."
         )
     sources = list(by_source) if against is None else [choose("against", against, by_source)]
     grid = canvas.panels(ax, len(sources), (6.4, 4.2) if len(sources) == 1 else (4.0, 3.2))
     for panel, source in zip(grid, sources, strict=True):
         _draw_effect(panel, fit, source, by_source[source], level)
     return canvas.one_or_all(grid)
+
+
+def _why_left_out(fit: Fit, joint: list[Term]) -> str:
+    """Explain the terms that hold several variables."""
+    matrices = [t for t in joint if isinstance(fit.frame.variables.get(t.label), Basis)]
+    matrices = [t for t in matrices if not is_curve(fit, t.label)]
+    reasons = [
+        f"{term.label} is a matrix of several variables, whose effects are in plot(fit, 'forest')."
+        for term in matrices
+    ]
+    if mixed := sorted({name for term in joint if term not in matrices for name in term.sources}):
+        reasons.append(
+            f"The effect of each of {listing(mixed)} depends on another variable, so plot curves"
+            " with at= for those."
+        )
+    return " ".join(reasons)
 
 
 def _draw_effect(ax: Any, fit: Fit, source: str, terms: list[Term], level: float) -> None:

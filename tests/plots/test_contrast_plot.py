@@ -79,3 +79,13 @@ def test_an_infinite_ratio_is_marked_and_not_drawn(lung):
     ax.figure.canvas.draw()
     assert texts(ax.texts) == ["NE"]
     assert ax.get_ylim()[0] > 0.01
+
+
+def test_long_levels_keep_their_own_places_and_take_labels(veteran):
+    data = veteran.assign(g="A level that runs on and on, " * 3 + veteran.celltype.astype(str))
+    levels = sorted(set(data.g))
+    result = sk.contrast(sk.coxph("Surv(time, status) ~ g", data), {"g": levels}, {"g": levels[0]})
+    ax = sk.plot(result, labels={f"g={levels[0]}": "First"})
+    ticks = [tick.get_text().replace("\n", " ") for tick in ax.get_xticklabels()]
+    assert ticks == ["First", *levels[1:]]
+    assert ax.get_title("left") == "Reference: g = First"

@@ -20,6 +20,7 @@ def tagged(ax, gid):
 
 def test_forest(fit):
     ax, table = fit.plot(), sk.tidy(fit, exponentiate=True)
+    table = table[~table.term.str.startswith("ns(")]  # a spline is one row, with no mark
     assert_allclose(tagged(ax, "estimate").get_xdata(), table.estimate)
     assert_allclose(
         np.array(tagged(ax, "limits").get_segments())[:, :, 0], table[["conf_low", "conf_high"]]
@@ -39,6 +40,33 @@ def test_forests_of_long_labels_are_legible(layout, veteran):
     for result in (sk.table(fit, univariable=True), sk.subgroups(fit, "trt", by=["g", "age > 60"])):
         ax = None if layout == "new" else plt.subplots(layout=layout)[1]
         assert not faults_of(sk.plot(result, ax=ax).figure)
+
+
+def test_a_forest_has_its_title_and_keeps_long_labels_distinct(veteran):
+    data = veteran.assign(g="A level that runs on and on, " * 4 + veteran.celltype.astype(str))
+    ax = sk.plot(sk.table(sk.coxph("Surv(time, status) ~ g", data), title="Deaths in $"))
+    assert {"Deaths in $", *data.g} <= {text.get_text().replace("\n", " ") for text in ax.texts}
+    assert not faults_of(ax.figure)
+
+
+def test_a_forest_of_subgroups_says_which_arm_is_compared_with_which(veteran):
+    result = sk.subgroups(sk.coxph("Surv(time, status) ~ trt + age", veteran), "trt", "age > 60")
+    ax = sk.plot(result, labels={"trt=1": "Standard", "trt=2": "Test"})
+    assert ax.get_xlabel() == "Hazard ratio (95% CI)\nTest against Standard"
+
+
+def test_a_forest_of_estimates_of_unknown_kind_has_no_line_of_no_effect(fit):
+    ax = sk.plot(sk.table(sk.tidy(fit, exponentiate=True)))
+    assert {line.get_gid() for line in ax.lines if line.get_linestyle() != "None"} == set()
+
+
+def test_a_term_plot_explains_a_matrix(veteran):
+    env = {"M": veteran[["age", "karno"]].to_numpy()}
+    with pytest.raises(sk.SurvkitError, match="M is a matrix"):
+        sk.coxph("Surv(time, status) ~ M", veteran, env=env).plot("terms")
+    with pytest.warns(sk.SurvkitWarning, match="M is a matrix"):
+        ax = sk.coxph("Surv(time, status) ~ M + trt", veteran, env=env).plot("terms")
+    assert ax.get_xlabel() == "trt"
 
 
 def test_residuals_against_a_variable_outside_the_model(fit, veteran):
