@@ -73,7 +73,7 @@ def table(
     """
     names = Names(labels)
     options = {"times": times, "univariable": univariable, "level": level, "extend": extend}
-    built = call_with(partial(_builder_for(x), names), "This table", x, **options)
+    built = call_with(partial(_builder_for(x), x), "This table", names, **options)
     names.check()
     return replace(built, _layout=replace(built._layout, title=plain(title or "")))
 
@@ -100,7 +100,7 @@ def _builder_for(x: object) -> Callable[..., Table]:
     )
 
 
-def _of_models(names: Names, x: Any, univariable: bool = False, level: float = 0.95) -> Table:
+def _of_models(x: Any, names: Names, univariable: bool = False, level: float = 0.95) -> Table:
     normal_quantile(level)
     named = {str(name): each for name, each in x.items()} if isinstance(x, Mapping) else {"": x}
     if not named or not all(isinstance(each, Fit | Pooled) for each in named.values()):
@@ -110,16 +110,16 @@ def _of_models(names: Names, x: Any, univariable: bool = False, level: float = 0
     return Table(data, model_layout.lay_out(parts, names, level))
 
 
-def _of_curves(names: Names, x: Curves, times: Any = None, extend: bool | None = None) -> Table:
+def _of_curves(x: Curves, names: Names, times: Any = None, extend: bool | None = None) -> Table:
     data = curves.curve_data(x, times, extend)
     return Table(data, curves.lay_out(x, data, names))
 
 
-def _of_subgroups(names: Names, x: Subgroups) -> Table:
+def _of_subgroups(x: Subgroups, names: Names) -> Table:
     return Table(x.table.copy(), effects.lay_out_subgroups(x, names))
 
 
-def _of_contrast(names: Names, x: Contrast) -> Table:
+def _of_contrast(x: Contrast, names: Names) -> Table:
     heading = model_layout.interval_heading(x.title, x.level)
     facts = {**x.facts, **x._pairs.facts(names.of_settings(x._pairs.a, x._pairs.b))}
     notes = [*(f"{name}: {text}." for name, text in facts.items()), *x.notes]
@@ -129,14 +129,14 @@ def _of_contrast(names: Names, x: Contrast) -> Table:
     return Table(x.table.copy(), layout)
 
 
-def _of_standardized(names: Names, x: Standardized) -> Table:
+def _of_standardized(x: Standardized, names: Names) -> Table:
     heading = model_layout.interval_heading(x.title, x.level)
     notes = [f"{name}: {names.of(text, text)}." for name, text in x.facts.items()]
     layout = effects.lay_out_estimates(x.table, heading, x.contrast, names, notes)
     return Table(x.table.copy(), layout)
 
 
-def _of_estimates(names: Names, x: pd.DataFrame, level: float | None = None) -> Table:
+def _of_estimates(x: pd.DataFrame, names: Names, level: float | None = None) -> Table:
     """Tables that survkit made say in their `attrs` what they estimate, and at which level."""
     name, own, contrast, first = map(x.attrs.get, ("estimate", "level", "contrast", "reference"))
     numbers = x[x.columns.intersection([*effects.INTERVAL, "p_value"])]

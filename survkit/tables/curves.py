@@ -15,7 +15,7 @@ from survkit.tables.effects import INTERVAL
 from survkit.tables.groups import name_groups
 from survkit.tables.layout import Layout, Panel, Row, headed, plain, spread
 from survkit.tables.model_layout import (
-    abbreviations,
+    abbreviations_in,
     count_heading,
     interval_heading,
     sampling_sentences,
@@ -96,7 +96,7 @@ def lay_out(curves: Curves, data: pd.DataFrame, names: Names) -> Layout:
     sentences = [curves.title, *sampling_sentences(curves.frame)]
     if curves.start_time is not None:
         sentences.append(f"Conditional on survival to time {curves.start:g}")
-    return Layout(stub, rows, panels, [plain(". ".join(sentences) + "."), abbreviations(panels)])
+    return Layout(stub, rows, panels, [plain(". ".join(sentences) + "."), abbreviations_in(panels)])
 
 
 def _at_times(data: pd.DataFrame, width: int, names: Names) -> dict[str, Sequence[str]]:

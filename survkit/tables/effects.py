@@ -13,7 +13,7 @@ from survkit.formula.values import NUMERAL
 from survkit.output import journal
 from survkit.tables.groups import name_groups
 from survkit.tables.layout import Layout, Marks, Panel, Row, headed, plain, spread
-from survkit.tables.model_layout import abbreviations, count_heading, describe, interval_heading
+from survkit.tables.model_layout import abbreviations_in, count_heading, describe, interval_heading
 from survkit.tables.names import Names, aliases
 from survkit.tables.term_rows import factors_of
 
@@ -50,7 +50,7 @@ def lay_out_estimates(
     counts = headed([name for name, _ in others], (cells for _, cells in others))
     marks = Marks(values, heading, is_ratio, float(is_ratio) if contrast else None)
     panels = [Panel("", counts, results, marks)]
-    notes = [*map(plain, notes), abbreviations(panels)]
+    notes = [*map(plain, notes), abbreviations_in(panels)]
     return Layout(stub, [Row(label) for label in labels], panels, notes)
 
 
@@ -86,7 +86,12 @@ def lay_out_subgroups(result: Subgroups, names: Names) -> Layout:
     name = f"{heading}\n{compared}"
     marks = Marks(values, name, result.is_ratio, float(result.is_ratio), overall=True)
     panels = [Panel("", counts, {heading: estimates, "p for interaction": tests}, marks)]
-    notes = [f"{compared}.", describe(fit, names), *map(plain, result.notes), abbreviations(panels)]
+    notes = [
+        f"{compared}.",
+        describe(fit, names),
+        *map(plain, result.notes),
+        abbreviations_in(panels),
+    ]
     return Layout("Subgroup", rows, panels, notes)
 
 

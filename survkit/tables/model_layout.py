@@ -55,7 +55,7 @@ def lay_out(parts: Sequence[Tabulated], names: Names, level: float) -> Layout:
     panels = [
         _panel(part, records, keys, level) for part, records in zip(parts, by_key, strict=True)
     ]
-    notes = [*_descriptions(parts, names), *_cautions(parts), abbreviations(panels)]
+    notes = [*_descriptions(parts, names), *_cautions(parts), abbreviations_in(panels)]
     return Layout("Characteristic", rows, panels, notes)
 
 
@@ -176,9 +176,14 @@ def sampling_sentences(frame: ModelFrame) -> list[str]:
     return sentences
 
 
-def abbreviations(panels: Sequence[Panel]) -> str:
-    """Explain the abbreviations among a table's results."""
+def abbreviations(not_estimable: object, *others: str) -> str:
+    """Explain the abbreviations in a table."""
+    found = ["CI, confidence interval", *["NE, not estimable"] * bool(not_estimable), *others]
+    return "; ".join(found) + "."
+
+
+def abbreviations_in(panels: Sequence[Panel]) -> str:
+    """Explain those that occur among some results."""
     cells = (cell for panel in panels for column in panel.results.values() for cell in column)
-    words = {"CI", *re.findall(r"\w+", " ".join(cells))}
-    meanings = {"CI": "confidence interval", "NE": "not estimable", "NR": "not reached"}
-    return "; ".join(f"{word}, {text}" for word, text in meanings.items() if word in words) + "."
+    words = re.findall(r"\w+", " ".join(cells))
+    return abbreviations("NE" in words, *["NR, not reached"] * ("NR" in words))
