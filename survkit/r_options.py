@@ -112,5 +112,4 @@ ELSEWHERE = {
     },
     "cox_zph": {"singledf": "Use terms=False for a test of each coefficient."},
     "basehaz": {"newdata": 'Use the column "cumhaz" of tidy(survfit(fit, newdata)).'},
-    "confint": {"parm": "Select rows of the result, with .loc[...]."},
 }

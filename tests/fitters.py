@@ -15,6 +15,7 @@ INTERVAL = 'Surv(l, r, type="interval") ~ x + g'
 COMPETING = "Surv(time, cause, censored=0) ~ x + g"
 TIMES = ["entry", "time", "l", "r"]
 BRESLOW = {"ties": "breslow"}
+FIRTH, NOT_FIRTH = {"firth": True}, ("sampling", "scores")
 
 
 @dataclass
@@ -62,6 +63,9 @@ FITTERS = FAMILIES | {
     "cox-tt": Case(
         sk.coxph, LATE + " + tt(z)", BRESLOW | {"tt": "x * log(t)"}, ("time unit", "lp", "zph")
     ),
+    "firth": Case(sk.coxph, LATE + " + strata(half) + offset(z)", BRESLOW | FIRTH, NOT_FIRTH),
+    "firth-exact": Case(sk.coxph, LATE, {"ties": "exact"} | FIRTH, (*NOT_FIRTH, "zph")),
+    "firth-causes": Case(sk.coxph, COMPETING, BRESLOW | FIRTH, NOT_FIRTH),
     "pspline": Case(sk.coxph, LATE + " + pspline(z, theta=0.7)", BRESLOW, ("scores", "jackknife")),
     "ridge": Case(
         sk.coxph, LATE + " + ridge(z, theta=3, scale=FALSE)", BRESLOW, ("scores", "jackknife")

@@ -120,7 +120,7 @@ _BY_NAME = {
     **dict.fromkeys(("weights", "subset", "cluster", "id", "collapse", "against"), _COLUMN),
     **dict.fromkeys(("tstart", "tstop"), _COLUMN),
     **dict.fromkeys(("times", "p", "cut"), _NUMBERS),
-    **dict.fromkeys(("cause", "events"), _NAMES),
+    **dict.fromkeys(("cause", "events", "parm"), _NAMES),
     "term": Kind(_NAMES.words, lambda value: _is_values(value, _of(str))),
     "fit_class": Kind("a class of fits, such as CoxFit", _is_class_of_result),
     **dict.fromkeys(("zero", "delay", "tdcstart"), Kind("a single value", pd.api.types.is_scalar)),

@@ -33,7 +33,8 @@ def anova(fit: Fit, *more: Fit) -> pd.DataFrame:
     DataFrame
         `loglik, chisq, df, p_value`. Two models that are not nested get no p-value. With clusters,
         sampling weights or `robust=True` the p-value has Rao and Scott's second-order correction,
-        and `design_effect` is the mean of `chisq / df` under the null hypothesis.
+        and `design_effect` is the mean of `chisq / df` under the null hypothesis. With Firth's
+        penalty, every `loglik` has that of the largest model.
 
     Examples
     --------
@@ -67,7 +68,8 @@ def _of_terms(fit: Fit) -> tuple[pd.DataFrame, Hypotheses]:
         steps = [fit.refit(fit.frame.first_terms(k)) for k in range(1, len(terms))]
     steps = [*steps, fit][: len(terms)]
     labels = pd.Index(["NULL", *(term.label for term in terms)], name="term")
-    table = _deviance_table([fit._null_model, *((s.loglik, s._lr_df) for s in steps)], labels, fit)
+    models = [fit._null_model, *((fit._loglik_of(step), step._lr_df) for step in steps)]
+    table = _deviance_table(models, labels, fit)
     # With no intercept, the first term need not contain the null model.
     table.loc[table["chisq"] < -1e-6, ["chisq", "df", "p_value"]] = np.nan
 
@@ -80,7 +82,9 @@ def _of_terms(fit: Fit) -> tuple[pd.DataFrame, Hypotheses]:
 
 
 def _of_models(fits: Sequence[Fit]) -> tuple[pd.DataFrame, Hypotheses]:
-    table = _deviance_table([(each.loglik, each._lr_df) for each in fits], _labels(fits), fits[0])
+    largest = max(fits, key=lambda each: each._lr_df)
+    models = [(largest._loglik_of(each), each._lr_df) for each in fits]
+    table = _deviance_table(models, _labels(fits), fits[0])
     pairs = [sorted(pair, key=lambda each: each._lr_df) for pair in pairwise(fits)]
     for row, (smaller, larger) in enumerate(pairs, start=1):
         if not larger._contains(smaller):
@@ -118,7 +122,8 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        `loglik, df, aic, bic` and `delta_aic`, the distance from the lowest AIC.
+        `loglik, df, aic, bic` and `delta_aic`, the distance from the lowest AIC. These all
+        leave out Firth's penalty, which depends on the covariates' units.
 
     Examples
     --------
@@ -136,7 +141,7 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
         raise SurvkitError("compare() needs at least one fit.")
     _require_comparable("compare", every)
     table = pd.DataFrame(
-        [(fit.loglik, fit.df, fit.aic, fit.bic) for fit in every],
+        [(fit._plain_loglik, fit.df, fit.aic, fit.bic) for fit in every],
         index=pd.Index([*_labels(fits), *named], name="model"),
         columns=["loglik", "df", "aic", "bic"],
     )

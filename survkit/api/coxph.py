@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, cast
 
-from survkit.errors import SurvkitError, choose_short, public
+from survkit.errors import SurvkitError, check_flag, choose_short, public
 from survkit.estimation.fit import Fit
 from survkit.estimation.recipe import Recipe
 from survkit.formula.environment import is_users_function, is_variable
@@ -13,8 +13,11 @@ from survkit.formula.functions.stateful import picklable
 from survkit.formula.parser import parse
 from survkit.formula.syntax import Call
 from survkit.frame import Accepts, ModelFrame, model_frame
+from survkit.models.cox.firth.fitted import FirthFit
+from survkit.models.cox.firth.scope import for_firth
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.fitting import TIES, cox_fields, cox_model
+from survkit.models.cox.model import CoxModel
 from survkit.models.cox.penalised.fitting import fit_penalised, is_penalised
 from survkit.models.multistate.cause_specific import CauseSpecificFit, fit_causes
 
@@ -36,6 +39,7 @@ def coxph(
     ties: str = "efron",
     tt: Any = None,
     *,
+    firth: bool = False,
     weights: Any = None,
     weight_type: str | None = None,
     subset: Any = None,
@@ -63,10 +67,14 @@ def coxph(
         How `tt(x)` depends on time: an R expression such as "x * log(t)", or `f(x, t)` on arrays of
         equal length that returns a vector or several columns. It must work element by element.
         A list has one for each `tt()` term.
+    firth : bool, default False
+        Maximise Firth's penalised likelihood, whose estimates are always finite. Confidence
+        intervals are then from its profile, and p-values from its likelihood ratios. It does not
+        go with `tt()`, other penalties, sampling weights or a robust variance.
     weights, weight_type, subset, cluster, id
         As in `intervalreg`. `id` names the subject of each row.
     robust : bool, optional
-        As in `intervalreg`. For competing risks the default is True.
+        As in `intervalreg`. For competing risks the default is True, except with `firth`.
     env, na_action, init
         As in `intervalreg`.
     timefix : bool, default True
@@ -97,7 +105,8 @@ def coxph(
                 "tt= is given, but the formula has no tt() term. Write tt(x) in it, or use tt=None."
             )
         frame = _keeping_env(frame, tt, env) if env else frame
-    options = {"ties": ties, "tt": tt, "init": init, "iter_max": iter_max}
+    frame = for_firth(frame) if (firth := check_flag("firth", firth)) else frame
+    options = {"ties": ties, "tt": tt, "firth": firth, "init": init, "iter_max": iter_max}
     return cast(CoxFit, Recipe(_fit_coxph, coxph, options).fit(frame))
 
 
@@ -107,7 +116,11 @@ def _fit_coxph(frame: ModelFrame, recipe: Recipe) -> Fit:
         return fit_penalised(model, recipe)
     if frame.response.kind == "competing":
         return fit_causes(model, recipe, _coxph_of_cause)
-    return CoxFit(**cox_fields(model, recipe))
+    return _fit_plain(model, recipe)
+
+
+def _fit_plain(model: CoxModel, recipe: Recipe) -> CoxFit:
+    return (FirthFit if recipe.options["firth"] else CoxFit)(**cox_fields(model, recipe))
 
 
 def _coxph_of_cause(formula: str, data: Any, cause: str, **options: Any) -> CoxFit:
@@ -137,6 +150,7 @@ def clogit(
     data: Any = None,
     method: str = "exact",
     *,
+    firth: bool = False,
     weights: Any = None,
     weight_type: str | None = None,
     subset: Any = None,
@@ -156,7 +170,7 @@ def clogit(
     data : DataFrame, dict, or polars or Arrow table, optional
     method : {"exact", "efron", "breslow", "approximate"}, default "exact"
         The others approximate the likelihood of sets with several cases; the last is Breslow's.
-    weights, weight_type, subset, cluster, robust, env, na_action, init, iter_max
+    firth, weights, weight_type, subset, cluster, robust, env, na_action, init, iter_max
         As in `coxph`. A weight that is constant within every matched set applies to the set. A
         robust variance treats the sets as the clusters, unless `cluster` names larger ones.
 
@@ -174,10 +188,11 @@ def clogit(
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
     shared |= {"robust": robust, "env": env, "na_action": na_action}
     frame = model_frame(formula, data, _CLOGIT, **shared)
-    options = {"method": method, "init": init, "iter_max": iter_max}
+    frame = for_firth(frame) if (firth := check_flag("firth", firth)) else frame
+    options = {"method": method, "firth": firth, "init": init, "iter_max": iter_max}
     return cast(CoxFit, Recipe(_fit_clogit, clogit, options).fit(frame))
 
 
 def _fit_clogit(frame: ModelFrame, recipe: Recipe) -> CoxFit:
     ties = recipe.options["method"].replace("approximate", "breslow")
-    return CoxFit(**cox_fields(cox_model(frame, ties), recipe))
+    return _fit_plain(cox_model(frame, ties), recipe)

@@ -1,5 +1,6 @@
 """Results as printouts and as plain tables."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,13 @@ import pandas as pd
 
 from survkit.dispatch import call_with
 from survkit.effects.pooling import Pooled, model_of
-from survkit.errors import SurvkitError, public
+from survkit.errors import SurvkitError, choose, public
+from survkit.estimation.firth_fit import Firth
 from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.likelihood_intervals import profile_limits, require_profile
 from survkit.inference.contrasts import described
-from survkit.inference.wald import exponentiated, wald_table
+from survkit.inference.estimates import normal_quantile
+from survkit.inference.wald import exponentiated
 from survkit.output.report import Displayed, Report
 from survkit.prediction.curve_tables import Curves
 
@@ -107,7 +111,8 @@ def tidy(
     -------
     DataFrame
         For a fit: `term, estimate, std_error, statistic, p_value, conf_low, conf_high`, to which
-        pooled fits add `df` and `fmi`. For curves:
+        pooled fits add `df` and `fmi`. With `firth=True` the intervals are from the profile
+        likelihood, and `statistic` is the signed root of the likelihood ratio. For curves:
         `strata, time, n_risk, n_event, n_censor, surv, std_error, conf_low, conf_high, cumhaz,
         cumhaz_se`, or with a contrast `strata, time, estimate, std_error, conf_low, conf_high,
         p_value`.
@@ -139,21 +144,28 @@ def _tidy_fit(fit: Fit | Pooled, exponentiate: bool = False, level: float = 0.95
     model = model_of("tidy", fit)
     if exponentiate:
         require_ratios(model)
-    if isinstance(fit, Pooled):
-        table = fit._coefficients(level)
-    else:
-        table = wald_table(list(fit.names), fit.estimate, fit._std_errors(fit.root), level)
+    normal_quantile(level)
+    table = fit._coefficients(level)
     return exponentiated(table, model.main) if exponentiate else table
 
 
 @public
-def confint(fit: Fit | Pooled, level: float = 0.95) -> pd.DataFrame:
-    """Return Wald confidence intervals for every parameter.
+def confint(
+    fit: Fit | Pooled, level: float = 0.95, *, parm: Any = None, method: str | None = None
+) -> pd.DataFrame:
+    """Return confidence intervals for a model's parameters.
 
     Parameters
     ----------
     fit : Fit or Pooled
     level : float, default 0.95
+    parm : str, int or list of these, optional
+        Only these coefficients, or those of these terms. As in R, numbers count from 1.
+    method : {"wald", "profile"}, optional
+        By default Wald's, but the profile likelihood for a fit with `firth=True`. A profile
+        interval holds the values that a likelihood ratio test does not reject, and is open (`inf`)
+        on a side where the likelihood never falls far enough. It needs a model-based variance, and
+        no penalised terms or frailty.
 
     Returns
     -------
@@ -165,9 +177,48 @@ def confint(fit: Fit | Pooled, level: float = 0.95) -> pd.DataFrame:
     >>> fit = sk.survreg("Surv(time, status) ~ sex", sk.load_dataset("lung"))
     >>> sk.confint(fit).loc["sex"].round(3).tolist()
     [0.145, 0.646]
+    >>> sk.confint(fit, parm="sex", method="profile").round(3).to_numpy().tolist()
+    [[0.152, 0.655]]
     """
-    model_of("confint", fit)
-    return tidy(fit, level=level).set_index("term")[["conf_low", "conf_high"]]
+    model = model_of("confint", fit)
+    normal_quantile(level)
+    rows, ends = _positions(model, parm), ["conf_low", "conf_high"]
+    index, axes = model._terms[rows], np.eye(len(model.names))[rows]
+    if method is None:
+        method = "profile" if isinstance(fit, Firth) else "wald"
+    if choose("method", "wald" if method == "Wald" else method, ("wald", "profile")) == "wald":
+        table = fit._coefficients(level) if isinstance(fit, Pooled) else fit._wald_table(level)
+    elif isinstance(fit, Pooled):
+        raise SurvkitError(
+            "Pooled fits have no likelihood to profile. Their intervals follow Rubin's rules."
+        )
+    else:
+        require_profile(fit)
+        if not isinstance(fit, Firth):
+            return pd.DataFrame(profile_limits(fit, axes, level, list(index)), index, ends)
+        return fit._combinations(axes, level)[ends].set_axis(index)
+    return table[ends].iloc[rows].set_axis(index)
+
+
+def _positions(fit: Fit, parm: Any) -> list[int]:
+    """Return the places of the coefficients that `parm` names or numbers."""
+    every = np.arange(len(fit.names))
+    if parm is None:
+        return list(every)
+    known = {label: every[at] for label, at in fit._term_positions.items()}
+    known |= {name: every[np.array(fit.names) == name] for name in fit.names}
+    found: list[int] = []
+    for each in [parm] if isinstance(parm, str) or not np.iterable(parm) else parm:
+        if isinstance(each, str):
+            found += list(known[choose("parm", each, known)])
+        elif isinstance(each, Integral) and not isinstance(each, bool) and int(each) - 1 in every:
+            found.append(int(each) - 1)
+        else:
+            raise SurvkitError(
+                f"parm= takes the names of coefficients or terms, or as in R their numbers from 1"
+                f" to {len(every)}, not {each!r:.40}."
+            )
+    return found
 
 
 @public

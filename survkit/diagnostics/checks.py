@@ -269,7 +269,7 @@ def _added(fit: Fit, larger: Fit | None) -> Test | None:
     if larger is None:
         return None
     if not (fit.robust or fit._why_not("anova")):
-        return larger._likelihood_ratio(fit.loglik, fit._lr_df)
+        return larger._test_against(fit)
     added = ~np.isin(larger.names, fit.names) & larger.estimated
     return _wald(larger, np.flatnonzero(added).tolist(), 0.0)
 

@@ -23,7 +23,7 @@ from survkit.formula.values import Categories
 from survkit.frame.description import frame_facts
 from survkit.inference.chi_square import Test
 from survkit.inference.estimates import normal_quantile
-from survkit.inference.wald import exponentiated, wald_table
+from survkit.inference.wald import exponentiated
 from survkit.numerics.progress import progress
 from survkit.output.report import (
     Displayed,
@@ -152,12 +152,13 @@ def subgroups(
     effect = effect_of(fit._of_cause(cause), term)
     fit, factors = effect.fit, groupings(effect.fit.frame, by, data)
     keys, members = [(ALL_SUBJECTS, "")], [np.arange(fit.n)]
-    found, tests = [estimate_of(fit, effect.name)], [np.nan]
+    found, tests = [estimate_of(fit, effect.name, level)], [np.nan]
     notes = [f"The whole sample {remark}" for remark in found[0].remarks]
+    notes += [f"{fit._interval_note}."] if fit._interval_note else []
     with progress("subgroups", "variables", len(factors)) as advance:
         for name, factor in factors.items():
             rows = [np.flatnonzero(factor.codes == k) for k in range(len(factor.levels))]
-            within = [estimate_in(effect, each) for each in rows]
+            within = [estimate_in(effect, each, level) for each in rows]
             test = interaction_test(effect, factor)
             keys += [(name, each) for each in factor.levels]
             members += rows
@@ -165,13 +166,12 @@ def subgroups(
             tests += [test.p_value] * len(rows)
             notes += _notes(effect, name, factor, within, test)
             advance(1)
-    estimate, error = np.array([(each.estimate, each.std_error) for each in found]).T
-    estimates, is_ratio = wald_table([""] * len(keys), estimate, error, level), bool(fit.ratio_name)
+    estimates, is_ratio = pd.DataFrame(found).drop(columns="remarks"), bool(fit.ratio_name)
     estimates = exponentiated(estimates, slice(None)) if is_ratio else estimates
     parts = [
         pd.DataFrame(keys, columns=["variable", "level"]),
         _sizes(fit, members, np.ones(fit.n, dtype=bool)),
-        estimates[["estimate", "conf_low", "conf_high"]].assign(p_interaction=tests),
+        estimates.assign(p_interaction=tests),
     ]
     table, by_arm = pd.concat(parts, axis=1), _by_arm(effect, members)
     return Subgroups(table, by_arm, fit, effect.name, level, is_ratio, tuple(notes))

@@ -26,11 +26,12 @@ class Found:
     """The term's coefficient in some rows, with remarks that continue a sentence about them."""
 
     estimate: float = np.nan
-    std_error: float = np.nan
+    conf_low: float = np.nan
+    conf_high: float = np.nan
     remarks: tuple[str, ...] = ()
 
 
-def estimate_in(effect: Effect, rows: Ints) -> Found:
+def estimate_in(effect: Effect, rows: Ints, level: float) -> Found:
     """Refit the model to some of its rows."""
     frame, label = _part(effect.fit.frame, rows), effect.label
     if not effect.fit.response.event[rows].any():
@@ -43,12 +44,12 @@ def estimate_in(effect: Effect, rows: Ints) -> Found:
     try:
         with silenced():
             frame = _without_fixed_frailty(frame, together).with_terms([*terms, (label,)])
-            return estimate_of(effect.fit.refit(frame), effect.name)
+            return estimate_of(effect.fit.refit(frame), effect.name, level)
     except SurvkitError as error:
         return Found(remarks=(f"has no estimate, because its fit failed. {error}",))
 
 
-def estimate_of(fit: Fit, name: str) -> Found:
+def estimate_of(fit: Fit, name: str, level: float) -> Found:
     """Read a coefficient, if it can be trusted."""
     if name in fit.infinite:
         return _none("it would be infinite, as when one arm has no events")
@@ -59,8 +60,9 @@ def estimate_of(fit: Fit, name: str) -> Found:
     warnings = [text for text in fit._fit_warnings() if not text.startswith(_HARMLESS)]
     remarks = tuple(f"has a warning. {text}" for text in warnings)
     if _one_cluster(fit.frame):
-        return Found(estimate, np.nan, ("has one cluster, so no confidence interval.", *remarks))
-    return Found(estimate, fit.se[name], remarks)
+        return Found(estimate, remarks=("has one cluster, so no confidence interval.", *remarks))
+    row = fit._combinations(np.eye(len(fit.names))[[fit.names.index(name)]], level).iloc[0]
+    return Found(estimate, row["conf_low"], row["conf_high"], remarks)
 
 
 def uses_wald(fit: Fit) -> bool:
@@ -113,7 +115,7 @@ def _last_term_test(larger: Fit, term: Labels, without: ModelFrame, wald: bool) 
     smaller = larger.refit(without)
     if not smaller.converged:
         return _untested("the model without the interaction did not converge")
-    test = larger._likelihood_ratio(smaller.loglik, smaller._lr_df)
+    test = larger._test_against(smaller)
     # Penalties are tuned afresh in each fit, which can leave the larger with the lower likelihood.
     return test if testable(test) else larger._wald_test(chosen)
 

@@ -6,7 +6,7 @@ import pandas as pd
 from survkit.arrays import Ints
 from survkit.errors import listing
 from survkit.estimation.estimates import Estimates
-from survkit.inference.wald import wald_table
+from survkit.inference.estimates import normal_quantile
 from survkit.output.report import Table, decimals, numbers, p_values, percent
 
 
@@ -14,7 +14,8 @@ def coefficient_table(
     fit: Estimates, rows: slice | Ints, level: float, brief: bool, ratio_name: str | None = None
 ) -> Table:
     """Lay out some coefficients, with confidence intervals for any named ratios."""
-    table = wald_table(list(fit.names), fit.estimate, fit._std_errors(fit.root), level).iloc[rows]
+    normal_quantile(level)
+    table = fit._coefficients(None if brief else level).iloc[rows]
     columns = {"coef": numbers(table["estimate"])}
     columns["se(coef)"] = numbers(fit._std_errors(fit.covariance_root)[rows])
     if fit.robust:
@@ -38,7 +39,7 @@ def ratio_columns(
     return columns
 
 
-def search_warnings(fit: Estimates, asked_to_converge: bool) -> list[str]:
+def search_warnings(fit: Estimates, asked_to_converge: bool, remedy: str) -> list[str]:
     """Name any failure to converge, and the infinite and aliased coefficients."""
     found = []
     if asked_to_converge and not fit.converged and not fit.infinite:
@@ -57,6 +58,7 @@ def search_warnings(fit: Estimates, asked_to_converge: bool) -> list[str]:
                 if fit.converged
                 else " The search overflowed on the way, so the other estimates did not converge."
             )
+            + remedy
         )
     aliased = [name for name, kept in zip(fit.names, fit.estimated, strict=True) if not kept]
     if aliased:

@@ -49,6 +49,15 @@ def infinite_directions(objective: Objective, optimum: Optimum) -> tuple[Floats,
     return directions / [objective.max_predictor_change(each) for each in working.T], flat
 
 
+def never_falls(objective: Objective, weights: Floats) -> bool:
+    """Tell whether the order of the events lets a combination of coefficients run to +infinity."""
+    if not (ordering := objective.ordering()):
+        return False
+    kept, rising = objective.whitening.kept, weights[None]
+    spans = (_monotone_span(ordering, kept, each, rising) for each in _scales(ordering.x))
+    return any(_product(rising, abs(rising), span).any() for span in spans)
+
+
 def _level(objective: Objective, optimum: Optimum, least: float) -> Floats:
     """Return orthonormal directions whose curvature is under `least`."""
     units = objective.units(optimum)
@@ -79,8 +88,12 @@ def _scales(x: Floats) -> list[Floats]:
     return [spread, np.where(wild, span, spread)] if wild.any() else [spread]
 
 
-def _monotone_span(ordering: Ordering, kept: Bools, spread: Floats) -> Floats:
+def _monotone_span(
+    ordering: Ordering, kept: Bools, spread: Floats, rising: Floats | None = None
+) -> Floats:
     """Return a basis of the span of the directions that put no pair of rows out of order.
+
+    Nor may they lower the combinations of coefficients in the rows of `rising`.
 
     There are too many pairs to list, so only those that a trial direction reverses are collected.
     By Gordan's theorem, either some direction puts all of those strictly in order, or some of them
@@ -89,7 +102,8 @@ def _monotone_span(ordering: Ordering, kept: Bools, spread: Floats) -> Floats:
     basis = np.diag(1 / spread)[:, kept]
     for row in ordering.penalised:
         basis = _holding(basis, row, abs(row))
-    gaps = sizes = np.empty((0, len(kept)))
+    gaps = np.empty((0, len(kept))) if rising is None else rising
+    sizes = abs(gaps)
     generator = np.random.default_rng(0)
     while basis.shape[1]:
         moves = _product(gaps, sizes, basis)

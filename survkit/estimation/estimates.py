@@ -1,6 +1,6 @@
 """The numbers of a fitted model: estimates, their covariance, fit statistics and overall tests."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, Self, cast
@@ -10,11 +10,13 @@ import pandas as pd
 
 from survkit.arrays import Bools, Floats
 from survkit.errors import SurvkitError
+from survkit.estimation.objective import Objective
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Design, ModelFrame, Response
 from survkit.frame.rows import response_of
 from survkit.inference.chi_square import Test, test_table
 from survkit.inference.covariance import Covariance, sandwich_root
+from survkit.inference.wald import wald_table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -40,6 +42,9 @@ class Estimates:
 
     # A partial likelihood has a term for each event, and each term holds the log of a weight.
     _partial: ClassVar[bool] = False
+    # What a table calls `_joint_test`, and says of intervals and p-values that are not Wald's.
+    _joint_test_name: ClassVar[str] = "Wald test"
+    _interval_note: ClassVar[str | None] = None
 
     def __post_init__(self) -> None:
         self.estimate.flags.writeable = self.covariance.flags.writeable = False
@@ -224,6 +229,58 @@ class Estimates:
     def _lr_df(self) -> float:
         """The number of parameters as a likelihood ratio test counts them."""
         return self.df
+
+    @property
+    def _plain_loglik(self) -> float:
+        """The log likelihood at the estimates, without any penalty that `loglik` includes."""
+        return self.loglik
+
+    def _loglik_of(self, smaller: "Estimates") -> float:
+        """Return a nested model's log likelihood, in a form that compares with this one's."""
+        return smaller.loglik
+
+    def _test_against(self, smaller: "Estimates") -> Test:
+        """Test this model against a nested one, by their likelihood ratio."""
+        return self._likelihood_ratio(self._loglik_of(smaller), smaller._lr_df)
+
+    @property
+    def _factors(self) -> Sequence["Estimates"]:
+        """The models, with no coefficient in common, whose likelihoods multiply to this one's."""
+        return (self,)
+
+    def _objective(self) -> Objective:
+        """Build again what the fit maximised. With this, a model has profile intervals."""
+        raise SurvkitError(
+            f"{self.title} has no profile likelihood intervals, because its fitter does not give"
+            " survkit the likelihood function. Use Wald intervals, or bootstrap()."
+        )
+
+    @property
+    def _why_no_profile(self) -> str | None:
+        """The reason that the profile of `_objective` would give no valid interval, if any."""
+        if self.frame.sampling.kind == "sampling" and not self.frame.arguments["robust"]:
+            return (
+                "with sampling weights a likelihood ratio has no chi-square distribution. Use Wald"
+                " intervals from the robust variance, or bootstrap()"
+            )
+        if self.robust:
+            return (
+                "the profile would ignore its robust variance. Use Wald intervals or bootstrap(),"
+                " or fit with robust=False if the rows are independent"
+            )
+        return None
+
+    def _coefficients(self, level: float | None) -> pd.DataFrame:
+        """Return the table of `tidy`. With no `level`, its confidence intervals will not be read."""
+        return self._wald_table(0.95 if level is None else level)
+
+    def _wald_table(self, level: float) -> pd.DataFrame:
+        return wald_table(list(self.names), self.estimate, self._std_errors(self.root), level)
+
+    def _combinations(self, weights: Floats, level: float) -> pd.DataFrame:
+        """Return the same columns, by the same method, for each row's combination."""
+        errors = self._covariance.std_errors(weights)
+        return wald_table([""] * len(errors), weights @ self.effects, errors, level)
 
     def _likelihood_ratio(self, loglik: float, df: float) -> Test:
         """Test this model against a smaller one."""

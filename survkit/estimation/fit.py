@@ -19,6 +19,7 @@ from survkit.frame import Rows
 from survkit.frame.causes import ONLY_COMPETING
 from survkit.frame.description import frame_facts
 from survkit.frame.rows import offset_of, on_input_rows
+from survkit.inference.chi_square import Test
 from survkit.numerics.whitening import spans
 from survkit.output.report import Displayed, Plotted, Report, Table
 
@@ -245,6 +246,11 @@ class Fit(Estimates, Displayed, Plotted):
         """Return the degrees of freedom of a Wald test of these independent rows of weights."""
         return len(equations)
 
+    def _joint_test(self, hypothesis: Floats) -> Test:
+        """Test that independent combinations are all 0, by the method of `tidy`."""
+        estimate = hypothesis @ self.effects
+        return self._covariance.wald_test(hypothesis, estimate, self._wald_df(hypothesis))
+
     @property
     def _leading_test(self) -> str:
         return "wald" if self.robust else "lr"
@@ -288,7 +294,12 @@ class Fit(Estimates, Displayed, Plotted):
 
     def _fit_warnings(self, asked_to_converge: bool = True) -> list[str]:
         """Return what is amiss, for the warnings of a new fit and for every printout."""
-        return search_warnings(self, asked_to_converge)
+        return search_warnings(self, asked_to_converge, self._remedy_for_separation)
+
+    @property
+    def _remedy_for_separation(self) -> str:
+        """Sentences to end the warning of an infinite coefficient."""
+        return ""
 
 
 def require_fit(verb: str, fit: object) -> None:

@@ -11,6 +11,8 @@ from survkit.numerics.newton import Chart, Optimum, Point, maximise
 from survkit.numerics.whitening import Whitening
 
 Pairs = tuple[Floats, Floats]
+# A linear predictor beyond which a row's outcome is certain, to the accuracy of any result.
+_DECIDED = 20.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Objective(ABC):
         The way from the working coefficients back to those.
     size : float
         The amount of data, such as the sum of the weights. Tolerances are relative to it.
+    information_is_curvature : bool
+        False if a point's information leaves out the curvature of a penalty.
+    certain : ndarray or None
+        If this is the limit in which wild rows have certain outcomes, their covariates, signed so
+        that their linear predictors are positive.
     """
 
     names: tuple[str, ...]
@@ -51,6 +58,8 @@ class Objective(ABC):
     size: float
     chart: Chart | None = None
     iter_max = 100
+    information_is_curvature = True
+    certain: Floats | None = None
 
     @abstractmethod
     def __call__(self, theta: Floats) -> Point:
@@ -80,6 +89,10 @@ class Objective(ABC):
         looks like a plateau. The working coefficients may change, and `whitening` with them.
         """
         return optimum
+
+    def holds_at(self, coefficients: Floats) -> bool:
+        """Tell whether any limit that `past_wild_values` took is the true likelihood here."""
+        return self.certain is None or bool((self.certain @ coefficients > _DECIDED).all())
 
     def ordering(self) -> Ordering | None:
         """Return the order of the events, if that alone decides whether there is a maximum."""

@@ -82,6 +82,13 @@ class Penalised(Fit):
         table.insert(1, "std_error", [line[1] for line in lines])
         return table.set_axis(pd.MultiIndex.from_tuples(keys, names=["term", "part"]))
 
+    @property
+    def _why_no_profile(self) -> str:
+        return (
+            "with penalised terms or a frailty, a likelihood ratio has no chi-square distribution"
+            " on 1 df. Use Wald intervals, or bootstrap()"
+        )
+
     def _nonlinear_test(self, term: Term, linear: float) -> Test:
         columns = np.eye(len(self.names))[term.columns]
         if self.robust:  # a sandwich undoes the shrinkage, so every second difference counts

@@ -75,7 +75,7 @@ class Neighbours:
         if self.test == "wald":
             test = _wald_test(larger, smaller, term)
             return {"df": test.df, "chisq": test.statistic, "p_value": test.p_value}
-        test = larger._likelihood_ratio(smaller.loglik, smaller._lr_df)
+        test = larger._test_against(smaller)
         row = {"chisq": test.statistic, "p_value": test.p_value if testable(test) else np.nan}
         if testable(test) and needs_correction(larger):
             hypothesis, name = _hypothesis(larger, smaller, term), ":".join(term)

@@ -89,6 +89,40 @@ class DampedSteps(LimitedSteps):
         return ascent(point.information + ridge, point.score)
 
 
+class SecantSteps(Chart):
+    """Another chart's steps, for an objective whose information is only most of its curvature.
+
+    The rest is learned from how the score changes, by the BFGS formula. It serves one search.
+    """
+
+    def __init__(self, chart: Chart) -> None:
+        self.chart = chart
+        self.last: Point | None = None
+        self.rest: Floats | float = 0.0
+
+    def direction(self, point: Point) -> Floats:
+        """Return the step for the curvature as it is known so far."""
+        if self.last is not None:
+            self.rest = self._learned(self.last, point)
+        self.last = point
+        curvature = point.information + self.rest
+        return self.chart.direction(Point(point.theta, point.loglik, point.score, curvature))
+
+    def first_length(self, step: Floats, decrement: float) -> float:
+        """Return the other chart's share of the step."""
+        return self.chart.first_length(step, decrement)
+
+    def _learned(self, last: Point, point: Point) -> Floats | float:
+        step = point.theta - last.theta
+        known, drift = point.information @ step, (point.information - last.information) @ step
+        seen, expected = last.score - point.score + drift / 2, known + np.dot(self.rest, step)
+        # A step over which the information itself changes much says little of the rest.
+        if abs(drift @ step) > known @ step / 2 or min(seen @ step, expected @ step) <= 0:
+            return 0.0
+        gained, lost = (np.outer(each, each) / (each @ step) for each in (seen, expected))
+        return np.asarray(self.rest + gained - lost)
+
+
 @dataclass(frozen=True)
 class Optimum:
     """Where the search ended, and why.

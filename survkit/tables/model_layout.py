@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.effects.pooling import Pooled
+from survkit.estimation.fit import Fit
 from survkit.frame import ModelFrame
 from survkit.output import journal
 from survkit.output.report import percent
@@ -107,7 +108,8 @@ def _notes(parts: Sequence[Tabulated], names: Names) -> Iterator[str]:
     records = pd.concat([part.records for part in parts])
     compared = records[~records["reference"]].groupby(["model", "term"]).size()
     if records["curve"].any() or (compared > 1).any():
-        yield "A p-value with no estimate beside it is the Wald test of the whole term."
+        tests = " or ".join(dict.fromkeys(_method_of(p.model)._joint_test_name for p in parts))
+        yield f"A p-value with no estimate beside it is the {tests} of the whole term."
     terms = [term for part in parts for term in fits_of(part.model)[0].design.terms]
     if any(len(term.variables) > 1 for term in terms):
         yield (
@@ -118,6 +120,11 @@ def _notes(parts: Sequence[Tabulated], names: Names) -> Iterator[str]:
         yield "A tt() term makes an effect change with time, so its rows cannot be read separately."
     unknown = records["estimate"].isna() & ~records["curve"]
     yield abbreviations(unknown.any() or records["p_term"].isna().any())
+
+
+def _method_of(model: Model) -> type[Fit]:
+    """Return the class whose intervals and tests a model has. Pooling uses Wald's for any fit."""
+    return Fit if isinstance(model, Pooled) else type(model)
 
 
 def describe(model: Model, names: Names) -> str:
@@ -134,6 +141,7 @@ def describe(model: Model, names: Names) -> str:
     sentences = [fit.title + (f", stratified by {' and '.join(strata)}" if strata else "")]
     if isinstance(model, Pooled):
         sentences.append(f"Pooled over {len(model.fits)} imputed data sets, with mean counts")
+    sentences += filter(None, [_method_of(model)._interval_note])
     sentences += sampling_sentences(frame)
     if not all(each.converged or each.infinite for each in fits_of(model)):
         sentences.append("The fit did not converge")

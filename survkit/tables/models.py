@@ -14,7 +14,6 @@ from survkit.estimation.fit import Fit
 from survkit.formula.syntax import Call
 from survkit.frame import Term
 from survkit.frame.terms import covariate_terms
-from survkit.inference.wald import wald_table
 from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.numerics.progress import progress
 from survkit.tables.names import Names, variable_name
@@ -120,7 +119,7 @@ def _records(
     rows, hypothesis = rows_of(fit, term, fit.estimated[places])
     weights = np.array([0 * axes[0] if row.weights is None else row.weights @ axes for row in rows])
     estimates = _estimates(model, weights, level)
-    p_term = _p_of_term(model, hypothesis @ axes) if len(hypothesis) else np.nan
+    p_term = model._joint_test(hypothesis @ axes).p_value if len(hypothesis) else np.nan
     variable, heading, aliases = _naming(fit, term, names)
     for row, used, values in zip(rows, weights, estimates, strict=True):
         if row.reference:
@@ -149,22 +148,11 @@ def _estimates(model: Model, weights: Floats, level: float) -> Floats:
     values = np.full((len(weights), len(ESTIMATES)), np.nan)
     if not used.any():
         return values
-    if isinstance(model, Pooled):
-        table = model._combinations(weights[used], level)
-    else:
-        errors = model._covariance.std_errors(weights[used])
-        table = wald_table([""] * len(errors), weights[used] @ model.effects, errors, level)
+    table = model._combinations(weights[used], level)
     values[used] = table[ESTIMATES].where(table["std_error"].notna(), axis=0)
     if fits_of(model)[0].ratio_name is not None:
         values[:, :3] = np.exp(values[:, :3])
     return values
-
-
-def _p_of_term(model: Model, hypothesis: Floats) -> float:
-    if isinstance(model, Pooled):
-        return model._joint_test(hypothesis).p_value
-    estimate = hypothesis @ model.effects
-    return model._covariance.wald_test(hypothesis, estimate, model._wald_df(hypothesis)).p_value
 
 
 def _counts(model: Model, row: TermRow, cause: int | None) -> dict[str, float]:

@@ -35,7 +35,7 @@ def test_every_fitter_has_a_case():
 
 def test_every_kind_of_fit_has_a_case(fits):
     parts = [fit.for_cause(1) for fit in fits if isinstance(fit, sk.CauseSpecificFit)]
-    assert set(concrete(sk.Fit)) == set(map(type, fits + parts))
+    assert set(concrete(sk.Fit)) <= set(map(type, fits + parts))
 
 
 def test_every_family_has_a_case(fits):

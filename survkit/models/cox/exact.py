@@ -44,22 +44,14 @@ class TiedSets:
         and the mean (by set) and variance (over all sets) of the sum of the events' covariates.
         """
         members, counts, own = self.members, self.counts, x[self.rows]
-        shift = self._calibrate(eta[self.rows])
-        log_odds = eta[self.rows] + shift[members.codes]
-        p, q = special.expit(log_odds), special.expit(-log_odds)
-        gather = sparse.csr_array((counts, np.arange(len(p)), members.bounds))
+        (shift, p, q), gather = self.chances(eta), self.gather
         # Measured from their unconditional values, the sums below do not cancel.
         total, change, spread = np.zeros(len(members)), np.zeros(len(p)), np.zeros(len(p))
         terms = []
-        for k in range(self.frequencies // 2 + 1):
-            turn = np.exp(2j * np.pi * k / self.frequencies)
-            factor = q + p * turn
-            log_term = members.sums(counts * np.log(factor)) - self.deaths * np.log(turn)
-            term = np.exp(log_term) * (2 if k else 1)  # each term has a conjugate twin
-            excess = p * q * (turn - 1) / factor
+        for term, excess, trial_variance in self.terms(p, q):
             total += term.real
             change += (term[members.codes] * excess).real
-            spread += (term[members.codes] * p * q * turn / factor**2).real
+            spread += (term[members.codes] * trial_variance).real
             terms.append((term, gather @ (own * excess[:, None])))
         chance = p + change / total[members.codes]
         moved = gather @ (own * (change / total[members.codes])[:, None])
@@ -69,8 +61,28 @@ class TiedSets:
         for term, sums in terms:
             variance += (sums.T @ (sums * (term * share)[:, None])).real
         log_total = np.log(total / self.frequencies) - self.deaths * shift
-        log_total += members.sums(counts * np.logaddexp(0, log_odds))
+        log_total += members.sums(counts * np.logaddexp(0, eta[self.rows] + shift[members.codes]))
         return float(log_total @ self.copies), chance, gather @ (own * chance[:, None]), variance
+
+    @property
+    def gather(self) -> sparse.csr_array:
+        """The matrix that sums over each set's members, each as often as it counts."""
+        return sparse.csr_array((self.counts, np.arange(len(self.rows)), self.members.bounds))
+
+    def chances(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return each set's shift of the log odds, and its members' chances p and 1 - p."""
+        shift = self._calibrate(eta[self.rows])
+        log_odds = eta[self.rows] + shift[self.members.codes]
+        return shift, special.expit(log_odds), special.expit(-log_odds)
+
+    def terms(self, p: Floats, q: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Yield each set's Fourier term, and in it the members' chances less p, and variances."""
+        for k in range(self.frequencies // 2 + 1):
+            turn = np.exp(2j * np.pi * k / self.frequencies)
+            factor = q + p * turn
+            log_term = self.members.sums(self.counts * np.log(factor)) - self.deaths * np.log(turn)
+            term = np.exp(log_term) * (2 if k else 1)  # each term has a conjugate twin
+            yield term, p * q * (turn - 1) / factor, p * q * turn / factor**2
 
     def _calibrate(self, eta: Floats) -> Floats:
         """Return the shift of the log odds at which about d successes are expected in each set."""

@@ -14,8 +14,10 @@ from survkit.frame import Design, ModelFrame, Response, Rows
 from survkit.frame.rows import offset_of
 from survkit.inference.chi_square import Test, quadratic_form
 from survkit.models.cox.curves import CoxBaseline, CoxCurves
+from survkit.models.cox.firth.scope import why_not_firth
 from survkit.models.cox.jackknife import jackknife_of
 from survkit.models.cox.model import CoxModel
+from survkit.models.cox.objective import CoxObjective
 from survkit.models.cox.transforms import with_functions_for
 from survkit.nonparametric.concordance import harrell
 from survkit.numerics.whitening import spans
@@ -171,6 +173,13 @@ class CoxFit(PartialLikelihoodFit):
         if what == "gof" and not self.df:
             return "with no covariates the residuals lie on the diagonal by construction"
         return super()._why_not(what)
+
+    def _objective(self) -> CoxObjective:
+        return CoxObjective(self.model.likelihood(), self.names)
+
+    @property
+    def _remedy_for_separation(self) -> str:
+        return "" if why_not_firth(self.frame) else " For finite estimates, use firth=True."
 
     def _findings(self, brief: bool, tested: bool, given: str = "") -> dict[str, str]:
         findings = super()._findings(brief, tested, given)

@@ -7,6 +7,7 @@ import numpy as np
 from survkit.errors import SurvkitError
 from survkit.estimation.recipe import Recipe
 from survkit.frame import ModelFrame
+from survkit.models.cox.firth.objective import FirthObjective
 from survkit.models.cox.model import CoxModel
 from survkit.models.cox.objective import CoxObjective
 from survkit.models.cox.transforms import time_terms
@@ -28,9 +29,14 @@ def cox_model(frame: ModelFrame, ties: str, tt: Any = None) -> CoxModel:
 
 
 def cox_fields(model: CoxModel, recipe: Recipe) -> dict[str, Any]:
-    """Maximise a partial likelihood, and return the fields of its fit."""
-    objective = CoxObjective(model.likelihood(), model.design.names)
-    found, shift = recipe.estimate(objective).fields(), 0.0
+    """Maximise a partial likelihood, with any penalty of Firth's, and return the fields of its fit."""
+    kind = FirthObjective if recipe.options.get("firth") else CoxObjective
+    objective = kind(model.likelihood(), model.design.names)
+    solution = recipe.estimate(objective)
+    found, at_zero, shift = solution.fields(), objective.null.loglik, 0.0
+    if isinstance(objective, FirthObjective):
+        found["_penalty"] = objective.penalty(solution.optimum.point.information)
+        at_zero = objective.origin().loglik
     if model.weights_sets:
         # A set's weight belongs outside its denominator. The exact rule's ties have it there.
         events, weights = model.events, model.frame.sampling.row_weights
@@ -41,6 +47,6 @@ def cox_fields(model: CoxModel, recipe: Recipe) -> dict[str, Any]:
         **found,
         "model": model,
         "loglik": found["loglik"] + shift,
-        "_loglik_at_zero": objective.null.loglik + shift,
+        "_loglik_at_zero": at_zero + shift,
         "_score_statistic": objective.score_statistic,
     }

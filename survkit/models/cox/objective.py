@@ -82,7 +82,9 @@ class CoxObjective(Objective):
             and limit.whitening.kept.sum() >= self.whitening.kept.sum()
             and np.isfinite(self.original.expected(beta)).all()
         ):
-            vars(self).update(vars(limit), null=self.null)
+            certain = np.zeros((len(signs), len(beta)))
+            certain[:, columns] = x[wild] * signs[:, None]
+            vars(self).update(vars(limit), null=self.null, certain=certain[abs(eta) > 5])
             return found
         short = found.point.loglik > optimum.point.loglik + 1e3 * slack
         return replace(optimum, ending="stopped") if short and min(signs * eta) > 30 else optimum

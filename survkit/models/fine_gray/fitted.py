@@ -85,6 +85,13 @@ class FineGrayFit(PartialLikelihoodFit):
         return _NOT_FOR_INCIDENCE.get(what)
 
     @property
+    def _why_no_profile(self) -> str:
+        return (
+            "a ratio of Fine and Gray's pseudo-likelihoods has no chi-square distribution. Use Wald"
+            " intervals from the robust variance, or bootstrap()"
+        )
+
+    @property
     def censoring(self) -> dict[str, int]:
         return self.frame.response.counts()
 

@@ -14,7 +14,7 @@ from survkit.frame import ModelFrame
 from survkit.inference.covariance import sandwich_root
 from survkit.models.interval_cox.curves import IntervalBaseline
 from survkit.models.interval_cox.links import LINKS, Link
-from survkit.models.interval_cox.objective import Maximum, solve
+from survkit.models.interval_cox.objective import Maximum, ProfileObjective, solve
 from survkit.models.interval_cox.profile import Profile
 from survkit.models.interval_cox.uncertainty import Uncertainty, differentiate
 from survkit.numerics.groups import group_sums
@@ -105,6 +105,9 @@ class IntervalCoxFit(Fit):
     @property
     def _null_model(self) -> tuple[float, float]:
         return self.maximum.loglik_at_zero, 0
+
+    def _objective(self) -> ProfileObjective:
+        return ProfileObjective(Profile.of(self.frame, self.link), self.names)
 
     def _outcomes(self) -> list[Floats]:
         # `df` does not count the baselines, so comparable fits must share their strata. These

@@ -94,7 +94,8 @@ class ProfileObjective(Objective):
             true = replace(tame, offset=offset).baseline(point.theta, near)
             if true is None or abs(true.loglik - point.loglik) > PLATEAU * self.size:
                 return optimum
-        vars(self).update(vars(limit), null=self.null, original=self.original)
+        certain = x[wild] * np.sign(eta)[:, None]
+        vars(self).update(vars(limit), null=self.null, original=self.original, certain=certain)
         return found
 
     def ordering(self) -> Ordering:

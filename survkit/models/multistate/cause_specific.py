@@ -12,6 +12,7 @@ from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.estimation.driver import starting_values
+from survkit.estimation.firth_fit import Firth
 from survkit.estimation.fit import Fit
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Design, ModelFrame, Rows
@@ -24,6 +25,7 @@ from survkit.frame.causes import (
 )
 from survkit.inference.chi_square import Test
 from survkit.models.cox.curves import CoxBaseline
+from survkit.models.cox.firth.fitted import FirthFit
 from survkit.models.cox.fitted import TIE_NAMES, CoxFit, score_tests
 from survkit.models.cox.fitting import cox_fields, cox_model
 from survkit.models.cox.jackknife import jackknife_of
@@ -173,6 +175,18 @@ class CauseSpecificFit(Fit):
             return False
         return all(a._contains(b) for a, b in zip(self.parts, other.parts, strict=True))
 
+    @property
+    def _factors(self) -> tuple[CoxFit, ...]:
+        return self.parts
+
+    @property
+    def _plain_loglik(self) -> float:
+        return sum(part._plain_loglik for part in self.parts)
+
+    @property
+    def _remedy_for_separation(self) -> str:
+        return self.parts[0]._remedy_for_separation
+
     def row_scores(self) -> Floats:
         return np.hstack([part.row_scores() for part in self.parts])
 
@@ -192,6 +206,16 @@ class CauseSpecificFit(Fit):
             for cause, part in zip(self.causes, self.parts, strict=True)
             if part.df and not (brief or part.model.time_terms)
         }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FirthOneCauseFit(OneCauseFit, FirthFit):
+    """The model of one cause, with Firth's penalty."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FirthCauseSpecificFit(Firth, CauseSpecificFit):
+    """The model of every cause, each with its own penalty of Firth's."""
 
 
 def fit_causes(
@@ -217,10 +241,10 @@ def fit_causes(
         options = {**recipe.options, "cause": cause}
         found = cox_fields(own, Recipe(_fit_one_cause, of_cause, options | {"init": start}))
         found["options"]["init"] = None  # it belongs to the whole fit
-        parts.append(OneCauseFit(**found))
+        parts.append(_one_cause(found))
     estimate = np.concatenate([part.estimate for part in parts])
     root, kept = block_diag(*(part.covariance_root for part in parts)), ~np.isnan(estimate)
-    return CauseSpecificFit(
+    return (FirthCauseSpecificFit if recipe.options["firth"] else CauseSpecificFit)(
         **recipe.fields(frame),
         names=names,
         estimate=estimate,
@@ -237,7 +261,11 @@ def fit_causes(
 
 def _fit_one_cause(frame: ModelFrame, recipe: Recipe) -> OneCauseFit:
     model = cox_model(frame, recipe.options["ties"], recipe.options["tt"])
-    return OneCauseFit(**cox_fields(model, recipe))
+    return _one_cause(cox_fields(model, recipe))
+
+
+def _one_cause(fields: dict[str, Any]) -> OneCauseFit:
+    return (FirthOneCauseFit if fields["options"]["firth"] else OneCauseFit)(**fields)
 
 
 register_prediction(CauseSpecificFit, "expected", response=True, options=["cause", "extend"])(

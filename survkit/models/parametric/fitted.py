@@ -18,7 +18,7 @@ from survkit.models.parametric.contributions import row_logliks
 from survkit.models.parametric.distribution import FamilyDistribution, FamilyModel
 from survkit.models.parametric.equations import Equation, positions_of, predictors
 from survkit.models.parametric.families import Family, LocationScale
-from survkit.models.parametric.objective import solve
+from survkit.models.parametric.objective import ParametricObjective, solve
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 from survkit.numerics.whitening import spans
@@ -118,6 +118,9 @@ class ParametricFit(Fit):
         parameters = self.parameters(self.frame, order=1)
         rows = row_logliks(self.family, self.response, parameters, len(parameters), order=1)
         return self.by_coefficient(list(rows.first.values()))
+
+    def _objective(self) -> ParametricObjective:
+        return ParametricObjective(self.frame, self.family, self.equations)
 
     @cached_property
     def _null_model(self) -> tuple[float, float]:

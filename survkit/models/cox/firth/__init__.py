@@ -1,0 +1,1 @@
+"""Cox models with Firth's penalty, whose estimates are always finite."""
