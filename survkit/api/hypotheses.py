@@ -20,7 +20,7 @@ from survkit.numerics.whitening import orthonormal_basis
 def lincom(
     fit: Fit | Pooled, combination: str, *, exponentiate: bool = False, level: float = 0.95
 ) -> pd.DataFrame:
-    """Estimate a linear combination of coefficients.
+    """Estimate a linear combination of coefficients, with a Wald interval for any kind of fit.
 
     Parameters
     ----------

@@ -52,13 +52,12 @@ class Constrainable:
         ]
         return np.asarray(least + free @ np.transpose(steps))
 
-    def maximum(self, equations: Floats, *starts: Floats) -> tuple[Point, bool]:
-        """Climb from the best start, leaving `equations @ theta` as it is there.
+    def maximum(self, equations: Floats, theta: Floats) -> tuple[Point, bool]:
+        """Climb from `theta`, leaving `equations @ theta` as it is there.
 
         Also tell whether the search converged.
         """
-        start = max(map(self, starts), key=lambda point: point.loglik if point.finite else -np.inf)
-        free, objective = linalg.null_space(equations), self.objective
+        start, free, objective = self(theta), linalg.null_space(equations), self.objective
         if not (start.finite and free.size):
             return start, start.finite
         chart = self._chart(free)

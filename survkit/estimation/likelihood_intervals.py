@@ -47,8 +47,8 @@ def profile_limits(fit: Estimates, weights: Floats, level: float, labels: Sequen
     if (lost := known & np.isnan(limits).any(axis=1)).any():
         warn(
             f"A profile likelihood limit of {listing(np.array(labels)[lost], 10)} is NaN, because"
-            " the likelihood could not be maximised on the way to it. The data may be too few for"
-            " the model, or a covariate may have an extreme value."
+            " the likelihood could not be maximised on the way to it. The fit may not have"
+            " converged, the data may be too few, or a covariate may have an extreme value."
         )
     return limits
 

@@ -90,6 +90,11 @@ class Objective(ABC):
         """
         return optimum
 
+    @property
+    def has_rival_peaks(self) -> bool:
+        """Whether a constrained search is worth repeating from 0."""
+        return False
+
     def holds_at(self, coefficients: Floats) -> bool:
         """Tell whether any limit that `past_wild_values` took is the true likelihood here."""
         return self.certain is None or bool((self.certain @ coefficients > _DECIDED).all())

@@ -50,7 +50,8 @@ class Profile:
     def __init__(self, objective: Objective, optimum: Optimum, covariance: Covariance) -> None:
         self.objective, self.covariance = objective, covariance
         self.surface, self.overtopped = Constrainable(objective, optimum), False
-        peak = optimum.point
+        # Whether the order of the events tells which limits are infinite.
+        self.ordered, peak = objective.ordering() is not None, optimum.point
         self.maximum = peak.loglik
         if not optimum.converged:
             # On the way to an infinite estimate, Newton's decrement is the gain that is left.
@@ -66,19 +67,23 @@ class Profile:
         sizes = np.linalg.norm(equations, axis=1)
         equations, values = equations / sizes[:, None], values / sizes
         nearest = peak.theta + surface.response(peak, equations) @ (values - equations @ peak.theta)
-        point, converged = surface.maximum(equations, nearest, np.linalg.pinv(equations) @ values)
+        point, converged = surface.maximum(equations, nearest)
+        if not converged or self.objective.has_rival_peaks:
+            other, also = surface.maximum(equations, np.linalg.pinv(equations) @ values)
+            if also and not (converged and point.loglik > other.loglik):
+                point, converged = other, True
         return self._fall(point) if converged else np.nan
 
     def limits(self, weights: Floats, quantile: float) -> tuple[float, float]:
         """Return a combination's confidence limits; NaN for one that could not be found."""
-        if np.isnan(self.maximum):
-            return np.nan, np.nan
         return -self._upper_limit(-weights, quantile), self._upper_limit(weights, quantile)
 
     def _upper_limit(self, weights: Floats, quantile: float) -> float:
         infinite = bool(self.covariance.divergence(weights[None]).any())
         if infinite and never_falls(self.objective, weights):
             return np.inf
+        if np.isnan(self.maximum):
+            return np.nan
         equation = weights @ self.surface.basis
         size = float(np.linalg.norm(equation))
         error = np.inf if infinite else float(np.linalg.norm(weights @ self.covariance.root))
@@ -91,22 +96,27 @@ class Profile:
         inside = near = start
         beyond, stride, failures = np.inf, _FIRST_STRIDE, 0
         # An infinite estimate lies far out on a plateau, from which the way back is level too.
-        origin = start.value if start.slope else max(start.value, 0)
+        origin = start.value if start.slope else abs(start.value)
         for _ in range(_MOST_STEPS):
             path = self.surface.response(near.point, equation[None])[:, 0]
             unit = 1 / self.objective.max_predictor_change(path)
-            if beyond == np.inf and _stays_level(inside, inside.value - origin, unit, quantile):
+            may_be_open = beyond == np.inf and not self.ordered
+            if may_be_open and _stays_level(inside, inside.value - origin, unit, quantile):
                 return np.inf
             value = near.value + (quantile - near.root) / near.slope if near.slope > 0 else np.inf
             if beyond < np.inf and not inside.value < value < beyond:
                 value = (inside.value + beyond) / 2
             value = near.value + float(np.clip(value - near.value, -stride * unit, stride * unit))
             found = self._visit(equation, near.point.theta + path * (value - near.value), quantile)
+            if found is None and self.ordered:  # an infinite estimate can be about to overflow
+                found = self._visit(equation, equation * value, quantile)
             if found is None:
                 stride, failures = abs(value - near.value) / unit / 4, failures + 1
                 if failures == _MOST_FAILURES:
                     break
                 continue
+            if abs(quantile - found.root) < _CLOSE and (rival := self._rival(equation, found)):
+                found, beyond = rival, np.inf
             miss = quantile - found.root
             if abs(miss) < _CLOSE and found.slope > 0:
                 exact = self.objective.holds_at(self.surface.basis @ found.point.theta)
@@ -126,6 +136,13 @@ class Profile:
             return None
         slope = -float(point.score @ equation) / root if root else 0.0
         return _Station(point, float(equation @ theta), root, slope)
+
+    def _rival(self, equation: Floats, found: _Station) -> _Station | None:
+        """Return a higher maximum under the same constraint, if a search from 0 finds one."""
+        if not self.objective.has_rival_peaks:
+            return None
+        other = self._visit(equation, equation * found.value, found.root)
+        return other if other and other.root < found.root - 2 * _CLOSE else None
 
     def _fall(self, point: Point) -> float:
         self.overtopped |= point.loglik > self.maximum + _NEGLIGIBLE

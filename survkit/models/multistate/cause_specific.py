@@ -59,8 +59,9 @@ class OneCauseFit(CoxFit):
 
     def _notes(self) -> list[str]:
         return [
+            *super()._notes(),
             "The other causes count as censored, so one less this model's survival overstates the"
-            " cause's risk. For that, use type='cif' with the fit of every cause."
+            " cause's risk. For that, use type='cif' with the fit of every cause.",
         ]
 
 

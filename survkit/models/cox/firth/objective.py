@@ -12,6 +12,8 @@ from survkit.models.cox.likelihood import PartialLikelihood
 from survkit.models.cox.objective import CoxObjective
 from survkit.numerics.newton import Chart, Optimum, Point, SecantSteps
 
+_FEW_EVENTS = 5  # for each coefficient
+
 
 class FirthObjective(CoxObjective):
     """Its points keep the unpenalised information, which gives the standard errors."""
@@ -21,6 +23,11 @@ class FirthObjective(CoxObjective):
     @property
     def chart(self) -> Chart:  # type: ignore[override]
         return SecantSteps(super().chart)
+
+    @property
+    def has_rival_peaks(self) -> bool:
+        """The penalty is not concave, which shows when there are few events."""
+        return self.size < _FEW_EVENTS * len(self.names)
 
     def __call__(self, theta: Floats) -> Point:
         return self._penalised(super().__call__(theta))
