@@ -14,7 +14,7 @@ from survkit.formula.parser import parse
 from survkit.formula.syntax import Call
 from survkit.frame import Accepts, ModelFrame, model_frame
 from survkit.models.cox.firth.fitted import FirthFit
-from survkit.models.cox.firth.scope import for_firth
+from survkit.models.cox.firth_scope import for_firth
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.fitting import TIES, cox_fields, cox_model
 from survkit.models.cox.model import CoxModel

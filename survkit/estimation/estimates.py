@@ -271,7 +271,7 @@ class Estimates:
         return None
 
     def _coefficients(self, level: float | None) -> pd.DataFrame:
-        """Return the table of `tidy`. With no `level`, its confidence intervals will not be read."""
+        """Return the table of `tidy`. With no `level`, its intervals will not be read."""
         return self._wald_table(0.95 if level is None else level)
 
     def _wald_table(self, level: float) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The intervals, tests and printout of a fit that maximises Firth's penalised likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -73,28 +73,32 @@ class Firth(Fit):
     def _profiled(
         self, weights: Floats, level: float | None, labels: Sequence[str]
     ) -> pd.DataFrame:
-        """Return `tidy`'s columns, with the signed root of the likelihood ratio as the statistic."""
-        estimate, error = weights @ self.effects, self._covariance.std_errors(weights)
-        known = ~weights[:, ~self.estimated].any(axis=1)
-        memory, keys = self._memory, [(row + 0.0).tobytes() for row in weights]
-        if new := [k for k in np.flatnonzero(known) if (keys[k], None) not in memory]:
-            drops = likelihood_drops(self, [weights[[k]] for k in new], np.zeros(len(self.names)))
-            memory |= {(keys[k], None): drop for k, drop in zip(new, drops, strict=True)}
-        if level is not None and (
-            new := [k for k, key in enumerate(keys) if (key, level) not in memory]
-        ):
-            found = profile_limits(self, weights[new], level, [labels[k] for k in new])
-            memory |= {(keys[k], level): ends for k, ends in zip(new, found, strict=True)}
-        root = np.sqrt([2 * memory.get((key, None), np.nan) for key in keys])
-        limits = np.full((len(keys), 2), np.nan)
-        if level is not None:
-            limits[:] = np.reshape([memory[key, level] for key in keys], (-1, 2))
-        return wald_table(list(labels), estimate, np.where(known, error, np.nan), 0.95).assign(
-            statistic=np.sign(estimate) * root,
-            p_value=2 * special.ndtr(-root),
-            conf_low=limits[:, 0],
-            conf_high=limits[:, 1],
-        )
+        """Return `tidy`'s columns. The statistic is the signed root of the likelihood ratio."""
+
+        def drops(rows: list[int]) -> Floats:
+            return likelihood_drops(self, [weights[[k]] for k in rows], np.zeros(len(self.names)))
+
+        estimate, errors = weights @ self.effects, self._covariance.std_errors(weights)
+        root = np.sqrt(2 * self._remembered(weights, None, drops))
+        low, high = np.full((2, len(weights)), np.nan)
+        if level is not None and len(weights):
+            low, high = self._remembered(
+                weights,
+                level,
+                lambda rows: profile_limits(self, weights[rows], level, [labels[k] for k in rows]),
+            ).T
+        table = wald_table(list(labels), estimate, errors, 0.95)
+        tests = {"statistic": np.sign(estimate) * root, "p_value": 2 * special.ndtr(-root)}
+        return table.assign(**tests, conf_low=low, conf_high=high)
+
+    def _remembered(
+        self, weights: Floats, level: float | None, find: Callable[[list[int]], Floats]
+    ) -> Floats:
+        """Return a result for each combination, and `find` only those that are new."""
+        keys = [((row + 0.0).tobytes(), level) for row in weights]  # adding 0 turns -0 into 0
+        if new := [k for k, key in enumerate(keys) if key not in self._memory]:
+            self._memory.update(zip([keys[k] for k in new], find(new), strict=True))
+        return np.array([self._memory[key] for key in keys])
 
     @cached_property
     def _memory(self) -> dict[tuple[bytes, float | None], Floats]:

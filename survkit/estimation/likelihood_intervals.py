@@ -39,7 +39,8 @@ def profile_limits(fit: Estimates, weights: Floats, level: float, labels: Sequen
     quantile, limits = normal_quantile(level), np.full((len(weights), 2), np.nan)
     known = ~weights[:, ~fit.estimated].any(axis=1)
     with progress("profiling", "intervals", int(known.sum())) as advance:
-        for factor, own in _factors(fit, weights):
+        for factor, place in _factors(fit):
+            own = weights[:, place]
             for row in np.flatnonzero(known & own.any(axis=1)):
                 limits[row] = factor.run(Profile.limits, own[row], quantile)
                 advance(1)
@@ -60,10 +61,13 @@ def likelihood_drops(fit: Estimates, hypotheses: Sequence[Floats], values: Float
     """
     drops = np.zeros(len(hypotheses))
     with progress("profiling", "tests", len(hypotheses) * len(fit._factors)) as advance:
-        for factor, own_values, *own in _factors(fit, values, *hypotheses):
-            for k, weights in enumerate(own):
-                if len(weights := weights[weights.any(axis=1)]):
-                    drops[k] += factor.run(Profile.drop, weights, weights @ own_values)
+        for factor, place in _factors(fit):
+            for k, weights in enumerate(hypotheses):
+                own = weights[weights[:, place].any(axis=1), place]
+                if weights[:, ~fit.estimated].any():
+                    drops[k] = np.nan
+                elif len(own):
+                    drops[k] += factor.run(Profile.drop, own, own @ values[place])
                 advance(1)
             factor.warn_if_overtopped()
     return drops
@@ -76,9 +80,9 @@ class _Factor:
         self.fit = fit
 
     def run(self, method: Callable[..., Result], *arguments: object) -> Result:
+        fit = self.fit
         with np.errstate(all="ignore"):
-            job = lambda: method(self.profile, *arguments)  # noqa: E731
-            return run_search(job, self.fit.n, len(self.fit.names))
+            return run_search(lambda: method(self.profile, *arguments), fit.n, len(fit.names))
 
     def warn_if_overtopped(self) -> None:
         if "profile" in vars(self) and self.profile.overtopped:
@@ -106,8 +110,7 @@ class _Factor:
         return Profile(objective, found.optimum, Covariance(found.root, found.infinite))
 
 
-def _factors(fit: Estimates, *arrays: Floats) -> Iterator[tuple[_Factor, *tuple[Floats, ...]]]:
-    """Yield each factor, with its own columns of the arrays."""
+def _factors(fit: Estimates) -> Iterator[tuple[_Factor, slice]]:
+    """Yield each factor, with the place of its coefficients."""
     places = consecutive([len(each.names) for each in fit._factors])
-    for each, place in zip(fit._factors, places, strict=True):
-        yield _Factor(each), *(array[..., place] for array in arrays)
+    return zip(map(_Factor, fit._factors), places, strict=True)

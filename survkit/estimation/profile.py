@@ -60,8 +60,6 @@ class Profile:
 
     def drop(self, weights: Floats, values: Floats) -> float:
         """Return what the maximum loses if independent combinations must have these values."""
-        if not len(weights):
-            return 0.0
         surface, peak = self.surface, self.surface.peak
         equations = weights @ surface.basis
         sizes = np.linalg.norm(equations, axis=1)

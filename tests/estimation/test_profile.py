@@ -146,7 +146,7 @@ def test_an_aliased_coefficient_has_no_limits(lung):
 
 
 def test_a_limit_that_a_wild_row_contradicts_is_not_given(lung):
-    data = lung.assign(loss=lung["wt.loss"].fillna(0).mask(lung.time == 5, 1e9))
+    data = lung.assign(loss=lung["wt.loss"].mask(lung.time == 5, 1e9))
     fit = sk.coxph("Surv(time, status) ~ loss", data)
     with pytest.warns(sk.SurvkitWarning, match="limit of loss is NaN"):
         low, high = profile(fit).iloc[0]

@@ -14,7 +14,7 @@ from survkit.frame import Design, ModelFrame, Response, Rows
 from survkit.frame.rows import offset_of
 from survkit.inference.chi_square import Test, quadratic_form
 from survkit.models.cox.curves import CoxBaseline, CoxCurves
-from survkit.models.cox.firth.scope import why_not_firth
+from survkit.models.cox.firth_scope import why_not_firth
 from survkit.models.cox.jackknife import jackknife_of
 from survkit.models.cox.model import CoxModel
 from survkit.models.cox.objective import CoxObjective

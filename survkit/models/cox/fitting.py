@@ -29,7 +29,7 @@ def cox_model(frame: ModelFrame, ties: str, tt: Any = None) -> CoxModel:
 
 
 def cox_fields(model: CoxModel, recipe: Recipe) -> dict[str, Any]:
-    """Maximise a partial likelihood, with any penalty of Firth's, and return the fields of its fit."""
+    """Maximise a partial likelihood, or Firth's, and return the fields of its fit."""
     kind = FirthObjective if recipe.options.get("firth") else CoxObjective
     objective = kind(model.likelihood(), model.design.names)
     solution = recipe.estimate(objective)
