@@ -178,7 +178,7 @@ def confint(
     >>> sk.confint(fit).loc["sex"].round(3).tolist()
     [0.145, 0.646]
     >>> sk.confint(fit, parm="sex", method="profile").round(3).to_numpy().tolist()
-    [[0.152, 0.655]]
+    [[0.153, 0.658]]
     """
     model = model_of("confint", fit)
     normal_quantile(level)

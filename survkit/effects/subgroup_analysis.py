@@ -91,7 +91,8 @@ class Subgroups(Displayed, Plotted):
             facts["Variance"] = fit.frame.sampling.describe_variance()
         facts["Interaction"] = "Wald test" if uses_wald(fit) else "likelihood ratio test"
         tables = [Table(labels, columns, prose=["level"])]
-        return Report("Subgroup analysis", fit.formula, facts, tables, notes=self.notes)
+        notes = [f"{fit._interval_note}."] * bool(fit._interval_note) + list(self.notes)
+        return Report("Subgroup analysis", fit.formula, facts, tables, notes=notes)
 
     @property
     def _effect(self) -> str:
@@ -154,7 +155,6 @@ def subgroups(
     keys, members = [(ALL_SUBJECTS, "")], [np.arange(fit.n)]
     found, tests = [estimate_of(fit, effect.name, level)], [np.nan]
     notes = [f"The whole sample {remark}" for remark in found[0].remarks]
-    notes += [f"{fit._interval_note}."] if fit._interval_note else []
     with progress("subgroups", "variables", len(factors)) as advance:
         for name, factor in factors.items():
             rows = [np.flatnonzero(factor.codes == k) for k in range(len(factor.levels))]

@@ -21,8 +21,9 @@ def test_row_order(case, sample):
 @pytest.mark.parametrize(("shift", "scale"), [(2000, 1), (5e7, 1e6), (0, -1e-7)])
 def test_covariate_shift_and_scale(case, sample, shift, scale):
     fit, moved = case(sample), case(sample.assign(x=shift + scale * sample.x))
-    close(moved.loglik, fit.loglik)
     factors = np.where(slopes(fit.coef).index.str.contains("x"), scale, 1)
+    # Firth's penalty, half the log determinant of the information, takes on the covariates' units.
+    close(moved.loglik, fit.loglik + np.log(abs(factors)).sum() * ("firth" in case.options))
     close(slopes(moved.coef) * factors, slopes(fit.coef))
     close(slopes(moved.se) * abs(factors), slopes(fit.se))
 

@@ -68,7 +68,7 @@ def test_every_fitter_agrees_with_fits_by_hand(case):
     if fit.robust or isinstance(fit, sk.FrailtyFit):
         expected = sk.tidy(larger._of_cause(cause)).set_index("term").p_value["x:u"]
     else:
-        expected = sk.anova(smaller, larger).p_value.iloc[-1]
+        expected = sk.anova(smaller._of_cause(cause), larger._of_cause(cause)).p_value.iloc[-1]
     close(result.table.p_interaction, [np.nan, expected, expected], 1e-4)
     assert result.is_ratio == bool(fit.ratio_name) and result.by_arm is None and not result.notes
 
