@@ -156,6 +156,6 @@ def plain_log_ticks(axis: Any, low: float, high: float) -> None:
         axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     else:
         steps = (1, 1.5, 2, 3, 5, 7) if decades < 1 else (1, 2, 5) if decades < 2.4 else (1,)
-        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=12))
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=12 if decades < 4 else 5))
     axis.set_major_formatter(ticker.FuncFormatter(plain_number))
     axis.set_minor_locator(ticker.NullLocator())

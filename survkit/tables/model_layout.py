@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.effects.pooling import Pooled
+from survkit.estimation.fit import Fit
 from survkit.formula.contrasts import TREATMENT
 from survkit.frame import ModelFrame
 from survkit.models.parametric.fitted import ParametricFit
@@ -121,7 +122,8 @@ def _cautions(parts: Sequence[Tabulated]) -> Iterator[str]:
     fits = [fits_of(part.model)[0] for part in parts]
     compared = records[~records["reference"]].groupby(["model", "term"]).size()
     if records["curve"].any() or (compared > 1).any():
-        yield "A p-value with no estimate beside it is the Wald test of the whole term."
+        tests = " or ".join(dict.fromkeys(_method_of(p.model)._joint_test_name for p in parts))
+        yield f"A p-value with no estimate beside it is the {tests} of the whole term."
     if any(map(interacting, fits)):
         usual = all(
             factor.contrast == TREATMENT
@@ -143,6 +145,11 @@ def _cautions(parts: Sequence[Tabulated]) -> Iterator[str]:
         )
 
 
+def _method_of(model: Model) -> type[Fit]:
+    """Return the class whose intervals and tests a model has. Pooling uses Wald's for any fit."""
+    return Fit if isinstance(model, Pooled) else type(model)
+
+
 def describe(model: Model, names: Names) -> str:
     """Say in a few sentences which model was fitted, and to which rows."""
     fit = fits_of(model)[0]
@@ -157,6 +164,7 @@ def describe(model: Model, names: Names) -> str:
     sentences = [fit.title + (f", stratified by {' and '.join(strata)}" if strata else "")]
     if isinstance(model, Pooled):
         sentences.append(f"Pooled over {len(model.fits)} imputed data sets, with mean counts")
+    sentences += filter(None, [_method_of(model)._interval_note])
     sentences += sampling_sentences(frame)
     if not all(each.converged or each.infinite for each in fits_of(model)):
         sentences.append("The fit did not converge")
