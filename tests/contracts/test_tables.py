@@ -30,14 +30,17 @@ def test_a_table_agrees_with_the_other_verbs(case, design, sample):
         assert rows.estimate[rows.reference].tolist() == [is_ratio]
         names = [name + suffix for name in ("x", "gb", "gc")]
         close(rows[~rows.reference][COLUMNS], tidy.loc[names, COLUMNS])
-        close(rows.p_term.iloc[1:], [sk.wald_test(fit, ", ".join(names[1:])).p_value] * 3)
+        wald = not fit.options.get("firth") and not fit._why_not("std_errors")
+        if wald:
+            close(rows.p_term.iloc[1:], [sk.wald_test(fit, ", ".join(names[1:])).p_value] * 3)
         counts = sample.w if design.get("weights") == "w" else 0 * sample.w + 1
         assert rows.n.tolist() == [counts.sum(), *counts.groupby(sample.g).sum()]
         if is_ratio:
             kind = "time_ratio" if fit.ratio_name == "time ratio" else "hr"
             versus = {"x": [1, 0, 0], "g": [*"abc"]}, {"x": 0, "g": "a"}
             contrast = sk.contrast(fit, *versus, kind, level=0.9, **cause).table
-            close(rows[~rows.reference][COLUMNS], contrast[COLUMNS])
+            shared = COLUMNS if wald else ["estimate"]
+            close(rows[~rows.reference][shared], contrast[shared])
 
 
 @fitters()
