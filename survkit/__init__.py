@@ -11,6 +11,7 @@ from survkit.api.hypotheses import lincom, wald_test
 from survkit.api.intervalcox import intervalcox
 from survkit.api.parametric import intervalreg, survreg
 from survkit.api.plot import plot
+from survkit.api.saving import load, save
 from survkit.api.selection import add1, drop1, step
 from survkit.api.survdiff import survdiff
 from survkit.api.survfit import survfit
@@ -47,6 +48,7 @@ from survkit.prediction.registry import register_prediction, register_residual
 from survkit.prediction.residual_verb import residual_types, residuals
 from survkit.reshape import survsplit, tcount, tmerge
 from survkit.stata_runner import Stata, stata
+from survkit.storage.models import SavedModel
 from survkit.tables.building import table
 from survkit.tables.result import Table
 from survkit.validation.bootstrap import Bootstrap, bootstrap
@@ -82,6 +84,7 @@ __all__ = [
     "Request",
     "Rows",
     "RoystonParmar",
+    "SavedModel",
     "Special",
     "Standardized",
     "Stata",
@@ -115,6 +118,7 @@ __all__ = [
     "intervalreg",
     "lincom",
     "list_datasets",
+    "load",
     "load_dataset",
     "model_frame",
     "plot",
@@ -127,6 +131,7 @@ __all__ = [
     "residual_types",
     "residuals",
     "rmst",
+    "save",
     "standardize",
     "stata",
     "step",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from inspect import Parameter
 from numbers import Integral, Real
+from os import PathLike
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
 
@@ -16,6 +17,7 @@ import pandas as pd
 
 from survkit.effects.pooling import Pooled
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame import Accepts, ModelFrame, Surv
 from survkit.models.parametric.families import Family
 from survkit.output.report import Displayed, Plotted
@@ -85,10 +87,10 @@ def _is_class_of_result(value: Any) -> bool:
 
 
 FORMULA = Kind("a formula written as text", _of(str), subject=True)
-FIT = Kind("a fitted regression model", _of(Fit), subject=True)
-FIT_OR_POOLED = replace(FIT, holds=_of(Fit, Pooled))
+FIT = Kind("a fitted regression model", _of(Model), subject=True)
+FIT_OR_POOLED = replace(FIT, holds=_of(Model, Pooled))
 CURVES = Kind("the curves that survfit() returns", _of(Curves), subject=True)
-FIT_OR_CURVES = Kind("a fitted model or curves", _of(Fit, Curves), subject=True)
+FIT_OR_CURVES = Kind("a fitted model or curves", _of(Model, Curves), subject=True)
 TABLE = Kind("a DataFrame or a dict of columns", is_table)
 
 _TEXT = Kind("text", _of(str))
@@ -106,10 +108,12 @@ _BY_ANNOTATION: dict[Any, Kind] = {
     Callable: Kind("a function", callable),
     Accepts: Kind("an Accepts", _of(Accepts)),
     Fit: FIT,
+    Model: FIT,
     Curves: CURVES,
-    frozenset({Fit, Curves}): FIT_OR_CURVES,
+    frozenset({Model, Curves}): FIT_OR_CURVES,
     frozenset({Fit, Pooled}): FIT_OR_POOLED,
-    frozenset({Fit, Pooled, Curves}): replace(FIT_OR_CURVES, holds=_of(Fit, Pooled, Curves)),
+    frozenset({Model, Pooled}): FIT_OR_POOLED,
+    frozenset({Model, Pooled, Curves}): replace(FIT_OR_CURVES, holds=_of(Model, Pooled, Curves)),
     frozenset({str, Family}): Kind("a distribution's name or a Family", _of(str, Family)),
 }
 
@@ -137,6 +141,7 @@ _BY_NAME = {
         ("plot.labels", "colors", "linestyles"),
         Kind("a list or a dict with an entry for each curve", _is_styles),
     ),
+    "path": Kind("the path of a file", _of(str, PathLike)),
     "xlim": Kind("two times", _is_values),
     "xticks": _NUMBERS,
     "risk_stats": Kind(_NAMES.words, lambda value: _is_values(value, _of(str))),
@@ -158,8 +163,8 @@ _BY_NAME = {
     "subgroups.term": _TEXT,
     "pool.fits": Kind("a list of fitted models", _is_several_fits, subject=True),
     "survsplit.id": _TEXT,
-    "cox_zph.fit": Kind("a Cox model from coxph()", _of(Fit), subject=True),
-    "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Fit), True),
+    "cox_zph.fit": Kind("a Cox model from coxph()", _of(Model), subject=True),
+    "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Model), True),
     "table.x": Kind(
         "a fitted model, a dict of them, curves or another result",
         lambda value: isinstance(value, Displayed | Mapping | list | tuple | pd.DataFrame),
@@ -186,7 +191,13 @@ def describe(value: object) -> str:
         return repr(value)
     if isinstance(value, type):
         return f"the class {value.__name__}"
-    known = {Fit: "a fitted model", Pooled: "pooled fits", Curves: "curves", str: "text"}
+    known = {
+        Fit: "a fitted model",
+        Model: "a loaded model",
+        Pooled: "pooled fits",
+        Curves: "curves",
+        str: "text",
+    }
     for kind, words in known.items():
         if isinstance(value, kind):
             return words

@@ -9,7 +9,7 @@ from survkit.errors import SurvkitError, public
 from survkit.frame.arguments import as_probabilities, as_time
 from survkit.inference.contrasts import described
 from survkit.prediction.curve_tables import Curves
-from survkit.prediction.step_tables import StepTables
+from survkit.prediction.step_tables import EventTimeTables
 
 
 def _require_curves(verb: str, curves: object) -> None:
@@ -112,6 +112,6 @@ def first_crossing(curves: Curves, p: Any = 0.5) -> pd.DataFrame:
     >>> sk.first_crossing(curves)["estimate"].item(), sk.quantile(curves, 0.5)["estimate"].item()
     (2.0, 2.5)
     """
-    if not isinstance(curves, StepTables) or curves.states:
+    if not isinstance(curves, EventTimeTables) or curves.states:
         raise SurvkitError("first_crossing() takes Kaplan-Meier or Cox curves. Use quantile().")
     return curves.quantiles(as_probabilities(p), midpoint=False)

@@ -10,7 +10,7 @@ from survkit.api.tables import require_ratios
 from survkit.arrays import Bools, Floats
 from survkit.effects.pooling import Pooled, model_of
 from survkit.errors import SurvkitError, listing, public, suggest
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.inference.chi_square import Test
 from survkit.inference.wald import exponentiated, wald_table
 from survkit.numerics.whitening import orthonormal_basis
@@ -18,13 +18,13 @@ from survkit.numerics.whitening import orthonormal_basis
 
 @public
 def lincom(
-    fit: Fit | Pooled, combination: str, *, exponentiate: bool = False, level: float = 0.95
+    fit: Model | Pooled, combination: str, *, exponentiate: bool = False, level: float = 0.95
 ) -> pd.DataFrame:
     """Estimate a linear combination of coefficients.
 
     Parameters
     ----------
-    fit : Fit or Pooled
+    fit : Fit, SavedModel or Pooled
     combination : str
         A sum of multiples of coefficients, named as in `fit.coef`. Commas separate several.
     exponentiate : bool, default False
@@ -56,12 +56,12 @@ def lincom(
 
 
 @public
-def wald_test(fit: Fit | Pooled, hypothesis: str) -> Test:
+def wald_test(fit: Model | Pooled, hypothesis: str) -> Test:
     """Test linear hypotheses about the coefficients, jointly; for pooled fits, by the D1 test.
 
     Parameters
     ----------
-    fit : Fit or Pooled
+    fit : Fit, SavedModel or Pooled
     hypothesis : str
         Equations in the names of `fit.coef`, separated by commas: "a = 0, b = c". A lone name
         means that it is 0, and the label of a term means that all its coefficients are.
@@ -101,7 +101,7 @@ def _independent(rows: Floats) -> Bools:
     return orthonormal_basis(rows @ rows.T)[1]
 
 
-def _parse(fit: Fit, text: str, whole_terms: bool = False) -> tuple[list[str], Floats, Floats]:
+def _parse(fit: Model, text: str, whole_terms: bool = False) -> tuple[list[str], Floats, Floats]:
     """Return each equation's text, and L and c in L theta = c."""
     from patsy import DesignInfo, PatsyError
 

@@ -8,13 +8,13 @@ way it hands the decorator `public` the explanation of wrong calls.
 from survkit.api.plot import plot
 from survkit.api.wrong_calls import explain
 from survkit.errors import explainers
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.output.report import Plotted
 from survkit.prediction.curve_tables import Curves
 from survkit.prediction.prediction_verb import predict
 from survkit.prediction.residual_verb import residuals
 
-Fit.predict = Curves.predict = predict
-Fit.residuals = residuals
+Model.predict = Curves.predict = predict
+Model.residuals = residuals
 Plotted.plot = plot
 explainers.append(explain)

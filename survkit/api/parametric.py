@@ -117,7 +117,7 @@ def _fit_intervalreg(frame: ModelFrame, recipe: Recipe) -> ParametricFit:
         frame.response.left, frame.response.right, np.ones(frame.n) if counts is None else counts
     )
     kind = PenalisedParametricFit if penalties_of(frame) else ParametricFit
-    return kind(**_fields(frame, recipe, family, stata_equations(frame, family)))
+    return kind(**_fields(frame, recipe, family, stata_equations(frame.schema, family)))
 
 
 def _fields(
@@ -201,4 +201,4 @@ def survreg(
 def _fit_survreg(frame: ModelFrame, recipe: Recipe) -> SurvregFit:
     family = r_family(*(recipe.options[name] for name in ("dist", "scale", "parms")))
     kind = PenalisedSurvregFit if penalties_of(frame) else SurvregFit
-    return kind(**_fields(frame, recipe, family, r_equations(frame, family)))
+    return kind(**_fields(frame, recipe, family, r_equations(frame.schema, family)))

@@ -13,6 +13,7 @@ from survkit.effects.standardisation import Standardized
 from survkit.effects.subgroup_analysis import Subgroups
 from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model, needs_data
 from survkit.frame import Surv
 from survkit.plots import checks, curves, fits, forest, incidence, intervals, standardised
 from survkit.plots.contrast import draw_contrast
@@ -126,6 +127,8 @@ def _drawing_for(x: object) -> Callable[..., Any]:
     match x:
         case Fit():
             return fits.draw_fit
+        case Model():
+            raise needs_data("Unlike plot(survfit(model, newdata)), plot(model)")
         case Curves():
             return incidence.draw_states if x.states else curves.draw_curves
         case Surv():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from survkit.dispatch import call_with
 from survkit.errors import SurvkitError, check_flag, choose_short, public, warn
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.formula.values import Numbers
 from survkit.frame import Accepts, ModelFrame, model_frame
 from survkit.frame.arguments import as_time
@@ -39,7 +39,7 @@ _MOST_VALUES, _FEWEST_ROWS = 20, 5
 
 @public
 def survfit(
-    formula: str | Fit,
+    formula: str | Model,
     data: Any = None,
     conf_type: str | None = None,
     conf_int: float | None = None,
@@ -118,7 +118,7 @@ def survfit(
     if type is not None:
         if stype is not None or ctype is not None:
             raise SurvkitError("type= sets stype and ctype, so give either it or those.")
-        types = _COX_TYPES if isinstance(formula, Fit) else _TYPES
+        types = _COX_TYPES if isinstance(formula, Model) else _TYPES
         stype, ctype = types[choose_short("type", type, types)]
     if isinstance(formula, CoxFit) and (stype or ctype):
         _require_own_estimate(formula, stype, ctype)
@@ -138,7 +138,7 @@ def survfit(
         return call_with(
             _from_data, "survfit() of a formula", formula, data=data, newdata=newdata, **options
         )
-    if not isinstance(formula, Fit):
+    if not isinstance(formula, Model):
         raise SurvkitError(f"survfit() takes a formula or a fitted model, not {formula!r:.40}.")
     if reverse:
         raise SurvkitError(

@@ -9,13 +9,14 @@ from survkit.dispatch import call_with
 from survkit.effects.pooling import Pooled, model_of
 from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.model import Model
 from survkit.inference.contrasts import described
 from survkit.inference.wald import exponentiated, wald_table
 from survkit.output.report import Displayed, Report
 from survkit.prediction.curve_tables import Curves
 
 
-def require_ratios(fit: Fit) -> None:
+def require_ratios(fit: Model) -> None:
     """Raise an error for coefficients that are no log ratios, and so cannot be exponentiated."""
     if reason := fit._why_not("exponentiate"):
         raise SurvkitError(f"exponentiate=True is not valid here: {reason}")
@@ -23,7 +24,7 @@ def require_ratios(fit: Fit) -> None:
 
 @public
 def summary(
-    x: Fit | Pooled | Curves,
+    x: Model | Pooled | Curves,
     times: Any = None,
     *,
     level: float | None = None,
@@ -65,7 +66,7 @@ def summary(
     Weibull regression, proportional hazards
     ...
     """
-    if not isinstance(x, Fit | Pooled | Curves):
+    if not isinstance(x, Model | Pooled | Curves):
         raise SurvkitError(f"summary() does not apply to a {type(x).__name__}.")
     options = {"times": times, "level": level, "brief": brief, "working": working}
     options["contrast"] = contrast
@@ -124,7 +125,7 @@ def tidy(
     """
     options = {"times": times, "exponentiate": exponentiate, "level": level, "working": working}
     options["contrast"] = contrast
-    if isinstance(x, Fit | Pooled):
+    if isinstance(x, Model | Pooled):
         return call_with(_tidy_fit, "tidy() of a fit", x, **options, extend=extend)
     if not isinstance(x, Displayed):
         raise SurvkitError(f"tidy() does not apply to a {type(x).__name__}.")
@@ -135,7 +136,7 @@ def tidy(
     return table
 
 
-def _tidy_fit(fit: Fit | Pooled, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
+def _tidy_fit(fit: Model | Pooled, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
     model = model_of("tidy", fit)
     if exponentiate:
         require_ratios(model)
@@ -147,7 +148,7 @@ def _tidy_fit(fit: Fit | Pooled, exponentiate: bool = False, level: float = 0.95
 
 
 @public
-def confint(fit: Fit | Pooled, level: float = 0.95) -> pd.DataFrame:
+def confint(fit: Model | Pooled, level: float = 0.95) -> pd.DataFrame:
     """Return Wald confidence intervals for every parameter.
 
     Parameters

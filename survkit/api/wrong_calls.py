@@ -11,6 +11,7 @@ from survkit.api.argument_kinds import CURVES, FIT, Kind, describe, kind_of
 from survkit.effects.pooling import Pooled
 from survkit.errors import SurvkitError, listing
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.prediction.curve_tables import Curves
 
 _MODEL = '"Surv(time, status) ~ x"'
@@ -35,6 +36,8 @@ _EXAMPLES = {
     "residuals": 'fit, "martingale"',
     "rmst": "curves, tau=365",
     "contrast": 'fit, {"x": 1}, {"x": 0}',
+    "save": 'fit, "model.json"',
+    "load": '"model.json"',
     "pool": "[fit1, fit2, fit3]",
     "lincom": 'fit, "x1 + x2"',
     "wald_test": 'fit, "x1 = x2"',
@@ -151,7 +154,7 @@ def _way_out(name: str, wrong: _Argument, given: list[_Argument]) -> str:
         return " Fit the model to each imputed data set, and pass those fits in one list."
     if isinstance(value, Pooled):
         return " Pooled fits have summary(), tidy() and contrast(). The single fits are in .fits."
-    if kind is CURVES and isinstance(value, Fit):
+    if kind is CURVES and isinstance(value, Model):
         wanted = "rmst" if name == "rmst" else "quantile"
         return (
             " Get the model's curves first, with curves = survfit(fit, newdata), or use"
@@ -173,8 +176,8 @@ def _way_out(name: str, wrong: _Argument, given: list[_Argument]) -> str:
 
 def _formula_of(value: object) -> str:
     """Quote the formula that a value is or holds, or else a typical one."""
-    if isinstance(value, Fit | Curves):
-        value = value.frame.formula
+    if isinstance(value, Model | Curves):
+        value = value.formula if isinstance(value, Model) else value._formula
     if not isinstance(value, str) or "~" not in value:
         return _MODEL
     return repr(value) if '"' in value else f'"{value}"'

@@ -8,6 +8,7 @@ from survkit.arrays import Bools, Floats
 from survkit.errors import SurvkitError, listing, name_rows
 from survkit.frame import ModelFrame, Rows
 from survkit.frame.penalties import PSPLINE, RIDGE
+from survkit.numerics.groups import group_sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,7 @@ class Aliasing:
     centre: Floats
     scale: Floats
     relations: Floats
-    origins: Floats | None = None  # a fitted row of each stratum, if they hold within strata
+    origins: Floats | None = None  # each stratum's means, if they hold within strata
 
     @classmethod
     def of(cls, frame: ModelFrame, equation: str, aliased: list[str]) -> list["Aliasing"]:
@@ -32,7 +33,10 @@ class Aliasing:
             matrix, codes = frame.matrix(equation), frame.strata.codes
             origins = np.zeros((len(frame.strata.levels), matrix.shape[1]))
             origins[codes] = matrix
-            within = cls.among(matrix - origins[codes], equation, constant=False)
+            # Measured from one of its rows, a column that is constant in a stratum is exactly 0.
+            matrix -= origins[codes]
+            origins += group_sums(codes, matrix) / np.bincount(codes)[:, None]
+            within = cls.among(matrix, equation, constant=False)
             found.append(replace(within, origins=origins))
         if equation != "main" or not _is_penalised(frame):
             return found

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -79,6 +79,21 @@ class HazardErrors:
                 with_beta = summed(np.einsum("kl,kpl->pl", w, cross) for w in by_hazard.weights)
                 variance += 2 * (by_beta * with_beta).sum(axis=0)
         return np.where(self.rests_on_infinite(paths, positions), np.nan, np.maximum(variance, 0))
+
+    def pointwise(self) -> tuple[Floats, Floats]:
+        """Return how the cumulative baselines covary at each time, were beta known.
+
+        The first result is by cause, cause and slot. The second has their covariances with the
+        coefficients, by cause, coefficient and slot.
+        """
+        causes, slots = self.variance.shape
+        with_beta = np.zeros((causes, len(self.covariance.root), slots))
+        for k in range(causes) if self._cross is not None else ():
+            with_beta[k] = self.strata.cumsum(cast(Floats, self._cross)[k])
+        return self._running_covariance(), with_beta
+
+    def _running_covariance(self) -> Floats:
+        return np.asarray(np.eye(len(self.variance))[..., None] * self.strata.cumsum(self.variance))
 
     def rests_on_infinite(self, paths: Paths, positions: Ints | None) -> Any:
         """Tell where the log of some cause's cumulative hazard moves with an infinite estimate."""

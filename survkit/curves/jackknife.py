@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,9 @@ class Jackknife(HazardErrors, ABC):
     @cached_property
     def _cross(self) -> Floats | None:
         return self.by_slot(self.dfbeta).swapaxes(0, 1)
+
+    def _running_covariance(self) -> Floats:
+        raise NotImplementedError("Where risks change with time, no curve follows from this.")
 
     def _batches(self, count: int) -> Iterator[slice]:
         """Cut so many sums into batches of bounded memory."""
@@ -148,6 +151,23 @@ class StepwiseJackknife(Jackknife):
             influence = weighted_influence(self.sets, self.hazards, multipliers, weights)
             variance[steps] = self._variance_by_slot(influence)[slots[steps]]
         return np.asarray(variance[at])
+
+    def _running_covariance(self) -> Floats:
+        own = np.array([self._variance_by_slot(each) for each in self.hazards])
+        covariance = np.eye(len(own))[..., None] * own
+        for j, k in combinations(range(len(own)), 2):
+            # From the variance of a sum, in which both causes have the same size.
+            scale = np.zeros(len(own))
+            scale[[j, k]] = [
+                own[cause].max() ** -0.5 if own[cause].any() else 1 for cause in (j, k)
+            ]
+            weights = scale[None, :, None] * np.ones(len(self.sets))
+            both = weighted_influence(
+                self.sets, self.hazards, np.ones((1, len(self.sets))), weights
+            )
+            excess = self._variance_by_slot(both) - scale**2 @ own
+            covariance[j, k] = covariance[k, j] = excess / (2 * scale[j] * scale[k])
+        return np.asarray(covariance)
 
     def _variance_by_slot(self, influence: Influence) -> Floats:
         order, slots, runs, factors = self._changes_by_unit

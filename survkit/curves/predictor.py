@@ -1,7 +1,7 @@
 """All that a fit needs in order to predict, which includes none of its rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,11 +56,14 @@ class Reference:
         The means in each stratum.
     offset : float
         The mean offset.
+    further : mapping
+        The means of the other equations' designs.
     """
 
     means: Floats
     by_stratum: Floats | None
     offset: float
+    further: Mapping[str, Floats]
 
     @classmethod
     def of(cls, frame: ModelFrame) -> "Reference":
@@ -75,7 +78,9 @@ class Reference:
             sizes = np.bincount(frame.strata.codes, sampling.weights)
             by_stratum = group_sums(frame.strata.codes, x) / sizes[:, None]
         offset = 0.0 if frame.offset is None else np.average(frame.offset, weights=sampling.weights)
-        return cls(means, by_stratum, float(offset))
+        others = (name for name in frame.designs if name != "main")
+        further = {name: column_means(frame.matrix(name), sampling.weights) for name in others}
+        return cls(means, by_stratum, float(offset), further)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -72,6 +72,10 @@ class StepCurves(PredictedCurves):
     def take(self, positions: Ints) -> Self:
         return replace(super().take(positions), rows=self.rows[positions])
 
+    def without_errors(self) -> Self:
+        """Return the same curves with no standard errors."""
+        return replace(self, errors=None)
+
     def cumhaz(self, times: Floats, state: int = 0) -> Estimate:
         return through_log(*self._at(times, Paths.cumhaz, Paths.cumhaz_derivatives, state, 0))
 

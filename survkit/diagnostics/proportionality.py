@@ -137,7 +137,7 @@ def cox_zph(
     ['karno', 'age', 'GLOBAL']
     """
     _check(fit, choose("method", method, ("score", "classic")))
-    check_robust(fit.frame, robust)
+    check_robust(fit.robust, robust)
     sandwich = fit.robust and robust is not False
     scale = 1.0 if robust is False else fit.frame.sampling.scale
     likelihood, events = cast(PartialLikelihood, fit.model.likelihood()), fit.model.events

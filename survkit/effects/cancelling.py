@@ -7,7 +7,9 @@ import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.effects.pairs import does_not_cancel, fitted_values
+from survkit.errors import SurvkitError, listing
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.formula.values import Factor
 
 _MOST_EVALUATIONS = 200_000
@@ -15,20 +17,27 @@ _BLOCK = 20_000
 _MOST_LEVELS = 100
 
 
-def sharing_a_term(fit: Fit, names: set[str]) -> set[str]:
+def sharing_a_term(fit: Model, names: set[str]) -> set[str]:
     """Return the covariates that stand with one of these in a term, an offset or the strata."""
-    schema, written = fit.frame.schema, fit.frame.schema.specification
+    schema, written = fit._schema, fit._schema.specification
     groups = [*written.equations["main"].terms, *zip(written.offsets), written.strata]
     return {name for each in map(schema.sources, groups) if each & names for name in each}
 
 
 def whatever_the_rest(
-    fit: Fit, unnamed: set[str], suspects: set[str], evaluate: Callable[[pd.DataFrame], Floats]
+    fit: Model, unnamed: set[str], suspects: set[str], evaluate: Callable[[pd.DataFrame], Floats]
 ) -> Floats:
     """Return a result that is the same at the fitted values of the `suspects`, or name them.
 
     `evaluate` takes rows of the `unnamed` covariates, and its result's first axis runs over them.
     """
+    if not isinstance(fit, Fit):
+        if suspects:
+            raise SurvkitError(
+                f"This contrast may depend on {listing(sorted(suspects), 12)}, and a loaded model"
+                " holds no data with which to check that. Give each a value in both a and b."
+            )
+        return np.asarray(evaluate(pd.DataFrame(index=[0]))[0])
     base = fitted_values(fit, unnamed, np.zeros(1, dtype=np.intp))
     result = evaluate(base)
     for block in _backgrounds(fit, unnamed, suspects, result.size) if suspects else ():
@@ -52,7 +61,7 @@ def _backgrounds(
     return (distinct.iloc[start : start + step] for start in range(0, len(distinct), step))
 
 
-def _telling_rows(fit: Fit) -> Ints:
+def _telling_rows(fit: Model) -> Ints:
     """Return rows with each level of each factor, and with the extremes of each design column."""
     frame = fit.frame
     matrices = [frame.matrix(name) for name in frame.designs]

@@ -13,12 +13,10 @@ from survkit.effects.pairs import Pairs, as_text, described, is_numeric
 from survkit.effects.pooling import Pooled, model_of
 from survkit.effects.ratios import log_ratios, ratio_name
 from survkit.errors import SurvkitError, check_flag, choose, public
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame.arguments import as_times
 from survkit.inference.estimates import normal_quantile
 from survkit.inference.wald import exponentiated, wald_table
-from survkit.models.cox.penalised.frailty import FrailtyFit
-from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.numerics.sizes import MOST_CONTRASTS, require_size
 from survkit.output.report import (
     Displayed,
@@ -57,7 +55,7 @@ class Contrast(Displayed, Plotted):
     facts : mapping
         The model and the settings, in words.
     notes : sequence of str
-    fit : Fit
+    fit : Model
         The model, or the first of those that were pooled.
 
     Examples
@@ -74,7 +72,7 @@ class Contrast(Displayed, Plotted):
     level: float
     facts: Mapping[str, str]
     notes: Sequence[str]
-    fit: Fit
+    fit: Model
     _pairs: Pairs
 
     @property
@@ -112,7 +110,7 @@ class Contrast(Displayed, Plotted):
 
 @public
 def contrast(
-    fit: Fit | Pooled,
+    fit: Model | Pooled,
     a: Mapping[str, Any],
     b: Mapping[str, Any],
     type: str = "hr",
@@ -129,7 +127,7 @@ def contrast(
 
     Parameters
     ----------
-    fit : Fit or Pooled
+    fit : Fit, SavedModel or Pooled
     a, b : mapping
         Values for the same variables; `b` is the reference. A list gives a row for each of its
         values, and several lists pair up element by element. Covariates that are not named must
@@ -171,7 +169,7 @@ def contrast(
     else:
         lost = type == "rmst" and cause is not None
         title = f"difference in {'mean time lost' if lost else DIFFERENCES[type]}"
-    keys = _keys(pairs, None if grid is None else first.response.matched(grid))
+    keys = _keys(pairs, None if grid is None else first._response.matched(grid))
     found = np.array([_estimates(each, pairs, type, grid, cause, extend) for each in fits])
     if isinstance(fit, Pooled):
         table = fit._rubin(found[:, 0], found[:, 1], level, type in RATIOS)
@@ -190,7 +188,7 @@ def contrast(
     )
 
 
-def _check_options(fit: Fit, kind: str, times: Any, cause: Any, extend: bool | None) -> None:
+def _check_options(fit: Model, kind: str, times: Any, cause: Any, extend: bool | None) -> None:
     if times is not None and kind in ("time_ratio", "median"):
         raise SurvkitError(f"times= does not go with type={kind!r}, which is one number.")
     if cause is not None and kind not in ("hr", "cif", "rmst"):
@@ -212,32 +210,32 @@ def _keys(pairs: Pairs, times: Floats | None) -> pd.DataFrame:
 
 
 def _estimates(
-    fit: Fit, pairs: Pairs, kind: str, times: Floats | None, cause: Any, extend: bool | None
+    fit: Model, pairs: Pairs, kind: str, times: Floats | None, cause: Any, extend: bool | None
 ) -> Floats:
     """Return one fit's estimates and their standard errors, with ratios as logs."""
-    times = None if times is None else fit.response.matched(times)
+    times = None if times is None else fit._response.matched(times)
     if kind in RATIOS:
         return log_ratios(fit._of_cause(cause), pairs, kind, times, extend).reshape(2, -1)
     return differences(fit, pairs, kind, times, cause, extend).reshape(2, -1)
 
 
-def _facts(fits: Sequence[Fit], pairs: Pairs, cause: Any) -> dict[str, str]:
+def _facts(fits: Sequence[Model], pairs: Pairs, cause: Any) -> dict[str, str]:
     fit, changed = fits[0], [name for name in pairs.names if name in pairs.changed] or pairs.names
     facts = {"Model": fit.title}
     if len(fits) > 1:
         facts["Imputations"] = f"{len(fits):,}, pooled by Rubin's rules"
-    if cause is not None and not isinstance(fit, FineGrayFit):  # whose title has it
+    if cause is not None and fit._parts[0] is not fit:  # else the title has it
         facts["Cause"] = as_text(cause)
     facts |= {"Setting": described(pairs.a[changed]), "Reference": described(pairs.b[changed])}
     held = described(pairs.a.drop(columns=changed))
     return facts | ({"Both at": held} if held else {})
 
 
-def _notes(fits: Sequence[Fit], kind: str, table: pd.DataFrame) -> list[str]:
+def _notes(fits: Sequence[Model], kind: str, table: pd.DataFrame) -> list[str]:
     fit = fits[0]
     warnings = dict.fromkeys(text for each in fits for text in each._fit_warnings())
     notes = [f"Warning: {text}" for text in warnings]
-    if isinstance(fit, FrailtyFit):
+    if fit._has_frailty:
         scope = "compares rows of equal frailty" if kind in RATIOS else "holds at a frailty of 1"
         notes.append(f"Note: This contrast {scope}, and is not a population average.")
     if table["std_error"].notna().any() or table["estimate"].isna().all():
@@ -245,7 +243,7 @@ def _notes(fits: Sequence[Fit], kind: str, table: pd.DataFrame) -> list[str]:
     if kind in DIFFERENCES and (reason := fit._why_not("se_fit")):
         notes.append(f"Note: There is no confidence interval here: {reason}.")
     elif not any(each.infinite for each in fits):
-        stepped = kind == "median" and fit.frame.schema.accepts.intercept == "absorb"
+        stepped = kind == "median" and fit._schema.accepts.intercept == "absorb"
         reason = "the median of a step curve has" if stepped else "this model's curves have"
         notes.append(
             f"Note: There is no confidence interval, because {reason} no standard error."

@@ -11,6 +11,7 @@ from scipy import linalg
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, silenced
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import needs_data
 from survkit.estimation.recipe import Recipe
 from survkit.formula.values import Factor
 from survkit.frame import Accepts, ModelFrame, Rows, model_frame
@@ -45,9 +46,11 @@ def comparison_of(curves: Curves, state: str = "") -> "OfGroups | OfSettings":
         raise SurvkitError("A p-value or a hazard ratio compares curves, and there is only one.")
     if curves.groups is not None:
         return OfGroups.of(curves, state)
-    if curves._source is None:
+    if curves._model is None or curves._covariates is None:
         raise SurvkitError("Covariate paths have no single hazard ratio or test between them.")
-    fit, rows = curves._source
+    fit, rows = curves._model, curves._covariates
+    if not isinstance(fit, Fit):
+        raise needs_data("A plot's test or hazard ratio")
     if isinstance(fit, CauseSpecificFit):
         if state == EVENT_FREE:
             raise SurvkitError("A cause-specific model compares one cause at a time. Give cause=.")

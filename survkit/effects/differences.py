@@ -10,6 +10,8 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
+from survkit.curves.pointwise_errors import NeedsRows, PointwiseErrors
+from survkit.curves.steps import StepCurves
 from survkit.effects.estimability import (
     parts_of,
     require_estimable,
@@ -18,13 +20,13 @@ from survkit.effects.estimability import (
 from survkit.effects.follow_up import warn_of_extrapolation
 from survkit.effects.pairs import Pairs, does_not_cancel
 from survkit.errors import SurvkitError, warn
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.numerics.progress import progress
 from survkit.prediction.registry import PREDICTIONS
 
 
 def differences(
-    fit: Fit, pairs: Pairs, kind: str, times: Floats | None, cause: Any, extend: bool | None
+    fit: Model, pairs: Pairs, kind: str, times: Floats | None, cause: Any, extend: bool | None
 ) -> Floats:
     """Return the estimates and their standard errors, each by pair and then time."""
     if reason := PREDICTIONS.obstacle(fit, kind):
@@ -34,15 +36,19 @@ def differences(
     one, other = _curves(fit, pairs)
     if times is None:
         return _of_medians(one, other)
-    state = (one.state_of if kind == "cif" else one.state_of_mean)(fit.frame.response, cause)
+    state = (one.state_of if kind == "cif" else one.state_of_mean)(fit._response, cause)
     if isinstance(one, ContinuousCurves):
         warn_of_extrapolation(fit, times, extend)
+    if isinstance(one, StepCurves) and isinstance(one.errors, PointwiseErrors):
+        assert isinstance(other, StepCurves)
+        if (one.stratum != other.stratum).any():
+            raise NeedsRows
     results = _at_times(one, other, times, state, kind == "rmst", _first_alike(pairs.b))
     unknown = [each.past_follow_up(times[:, None], extend).T for each in (one, other)]
     return np.where(unknown[0] | unknown[1], np.nan, results)
 
 
-def _curves(fit: Fit, pairs: Pairs) -> list[PredictedCurves]:
+def _curves(fit: Model, pairs: Pairs) -> list[PredictedCurves]:
     if unnamed := pairs.unnamed(fit):
         raise does_not_cancel(unnamed)
     a, b = pairs.rows(fit, pd.DataFrame(index=[0]))

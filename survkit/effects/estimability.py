@@ -5,46 +5,46 @@ import numpy as np
 from survkit.arrays import Floats
 from survkit.curves.aliasing import Aliasing
 from survkit.errors import SurvkitError, listing
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame import Rows
-from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.models.cox.transforms import TimeTerms
-from survkit.models.multistate.cause_specific import CauseSpecificFit
-from survkit.models.parametric.fitted import ParametricFit
+from survkit.models.parametric.model import ParametricModel
 
 
-def parts_of(fit: Fit) -> tuple[Fit, ...]:
+def parts_of(fit: Model) -> tuple[Model, ...]:
     """Return the model of each cause, or else the fit itself."""
-    return fit.parts if isinstance(fit, CauseSpecificFit) else (fit,)
+    return fit._parts
 
 
-def time_terms_of(fit: Fit) -> TimeTerms | None:
+def time_terms_of(fit: Model) -> TimeTerms | None:
     """Return a fit's `tt()` terms, if it has any."""
-    part = parts_of(fit)[0]
-    return part.model.time_terms if isinstance(part, PartialLikelihoodFit) else None
+    terms: TimeTerms | None = fit._parts[0]._time_terms
+    return terms
 
 
-def has_baselines(fit: Fit) -> bool:
+def has_baselines(fit: Model) -> bool:
     """Tell whether there are strata that each have a baseline of their own."""
-    as_parameters = isinstance(fit, ParametricFit) or fit.frame.schema.accepts.strata == "equations"
-    return fit.frame.strata is not None and not as_parameters
+    as_parameters = isinstance(fit, ParametricModel) or fit._schema.accepts.strata == "equations"
+    return bool(fit._schema.specification.strata) and not as_parameters
 
 
-def columns_at(fit: Fit, rows: Rows, times: Floats) -> Floats:
+def columns_at(fit: Model, rows: Rows, times: Floats) -> Floats:
     """Return what the main coefficients multiply, for each row at its own time."""
     terms = time_terms_of(fit)
     return terms.at(rows.matrix(), np.arange(rows.n), times) if terms else rows.matrix()
 
 
-def relations_of(fit: Fit) -> Aliasing:
+def relations_of(fit: Model) -> Aliasing:
     """Return the relations that held among the differences between comparable fitted rows."""
+    if fit._comparable is not None:
+        return fit._comparable
     codes = fit.frame.stratum_codes * has_baselines(fit)
     _, first, stratum = np.unique(codes, return_index=True, return_inverse=True)
-    matrix = columns_at(fit, fit.frame, fit.response.left)
+    matrix = columns_at(fit, fit.frame, fit.frame.response.left)
     return Aliasing.among(matrix - matrix[first[stratum]], "main", constant=False)
 
 
-def require_estimable(fit: Fit, differences: Floats) -> None:
+def require_estimable(fit: Model, differences: Floats) -> None:
     """Raise an error for a difference in the main columns whose effect could not be estimated."""
     aliased = ~fit.estimated[fit.main]
     if not aliased.any():

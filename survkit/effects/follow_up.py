@@ -4,16 +4,16 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.errors import warn
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 
 
-def last_time(fit: Fit) -> float:
+def last_time(fit: Model) -> float:
     """Return the last time at which any row was seen."""
-    ends = np.concatenate([fit.response.left, fit.response.right])
+    ends = np.concatenate([fit._response.left, fit._response.right])
     return float(ends[np.isfinite(ends)].max())
 
 
-def warn_of_extrapolation(fit: Fit, times: Floats, extend: bool | None) -> None:
+def warn_of_extrapolation(fit: Model, times: Floats, extend: bool | None) -> None:
     """Warn of times past that, unless the user has accepted them."""
     if not extend and times.max() > (last := last_time(fit)):
         warn(

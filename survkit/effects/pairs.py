@@ -9,8 +9,9 @@ import pandas as pd
 
 from survkit.arrays import Ints
 from survkit.errors import SurvkitError, listing
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame import Rows
+from survkit.frame.new_data import new_rows
 from survkit.numerics.sizes import MOST_SETTINGS, require_size
 from survkit.prediction.settings import covariates_of, require_covariates
 
@@ -30,7 +31,7 @@ class Pairs:
     varying: pd.DataFrame
 
     @classmethod
-    def of(cls, fit: Fit, a: Mapping[str, Any], b: Mapping[str, Any]) -> "Pairs":
+    def of(cls, fit: Model, a: Mapping[str, Any], b: Mapping[str, Any]) -> "Pairs":
         """Check two settings, and pair up their lists."""
         (a, in_a), (b, in_b) = _read(fit, a, "a"), _read(fit, b, "b")
         if lone := sorted(a.keys() ^ b.keys()):
@@ -71,18 +72,22 @@ class Pairs:
         """Those that differ within some pair."""
         return {name for name in self.names if self.a[name].tolist() != self.b[name].tolist()}
 
-    def unnamed(self, fit: Fit) -> set[str]:
+    def unnamed(self, fit: Model) -> set[str]:
         """Return the covariates that the settings leave open."""
         return covariates_of(fit) - set(self.names)
 
-    def rows(self, fit: Fit, background: pd.DataFrame, strata: bool = True) -> tuple[Rows, Rows]:
-        """Evaluate all the pairs for each row of `background`, which has the other covariates."""
+    def rows(self, fit: Model, background: pd.DataFrame, strata: bool = True) -> tuple[Rows, Rows]:
+        """Evaluate all the pairs for each row of `background`, which has the other covariates.
+
+        The terms of any that it lacks get an arbitrary value, so they must cancel.
+        """
         others = background.iloc[np.repeat(np.arange(len(background)), len(self))]
+        unknown = self.unnamed(fit) - set(background)
         chosen = np.tile(np.arange(len(self)), len(background))
 
         def evaluate(settings: pd.DataFrame) -> Rows:
             parts = [part.reset_index(drop=True) for part in (settings.iloc[chosen], others)]
-            rows = fit.frame.new_rows(pd.concat(parts, axis=1), strata=strata)
+            rows = new_rows(fit._schema, pd.concat(parts, axis=1), strata=strata, unknown=unknown)
             if rows.n < len(chosen):
                 lost = chosen[np.setdiff1d(np.arange(len(chosen)), rows.used)[0]]
                 raise SurvkitError(
@@ -94,7 +99,7 @@ class Pairs:
         return evaluate(self.a), evaluate(self.b)
 
 
-def fitted_values(fit: Fit, names: Collection[str], positions: Ints) -> pd.DataFrame:
+def fitted_values(fit: Model, names: Collection[str], positions: Ints) -> pd.DataFrame:
     """Return some columns of the data, at these of the fitted rows."""
     return fit.frame.data[sorted(names)].iloc[fit.frame.used[positions]]
 
@@ -134,7 +139,7 @@ def does_not_cancel(names: Collection[str]) -> SurvkitError:
     )
 
 
-def _read(fit: Fit, setting: Any, option: str) -> tuple[dict[str, list[Any]], list[str]]:
+def _read(fit: Model, setting: Any, option: str) -> tuple[dict[str, list[Any]], list[str]]:
     """Return a list of values for each variable, and the variables that were given one."""
     if not isinstance(setting, Mapping) or not setting:
         raise SurvkitError(

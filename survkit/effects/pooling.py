@@ -11,7 +11,8 @@ from survkit.arrays import Bools, Floats
 from survkit.effects.comparability import incomparable, require_one_model
 from survkit.errors import SurvkitError, listing, public, warn
 from survkit.estimation.description import ratio_columns
-from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model, require_model
 from survkit.frame.description import frame_facts
 from survkit.inference.imputation import PooledTest, d1_test, rubin_table
 from survkit.output.report import Displayed, Report, Table, decimals, numbers, p_values
@@ -160,10 +161,10 @@ class Pooled(Displayed):
         return found
 
 
-def model_of(verb: str, fit: Fit | Pooled) -> Fit:
+def model_of(verb: str, fit: Model | Pooled) -> Model:
     """Return a fit, or the first of those pooled, which has the terms and names of them all."""
     model = fit.fits[0] if isinstance(fit, Pooled) else fit
-    require_fit(verb, model)
+    require_model(verb, model)
     return model
 
 

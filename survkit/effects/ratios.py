@@ -17,36 +17,34 @@ from survkit.effects.estimability import (
 from survkit.effects.follow_up import warn_of_extrapolation
 from survkit.effects.pairs import Pairs
 from survkit.errors import SurvkitError
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame import Rows
 from survkit.frame.rows import offset_of
 from survkit.inference.estimates import Estimate
 from survkit.models.parametric.families import LocationScale
-from survkit.models.parametric.fitted import ParametricFit
+from survkit.models.parametric.model import ParametricModel
 from survkit.numerics import jets
 
 _NEEDS_TIMES = "This hazard ratio changes with time, so give times=, such as times=[180, 365]."
 _OTHER_TYPES = "Compare the settings with type='median', 'rmst' or 'survival'."
 
 
-def ratio_name(fit: Fit, pairs: Pairs, kind: str) -> str:
+def ratio_name(fit: Model, pairs: Pairs, kind: str) -> str:
     """Return what the ratio is called."""
-    if isinstance(fit, ParametricFit) or not _is_linear(fit, pairs, kind):
+    if isinstance(fit, ParametricModel) or not _is_linear(fit, pairs, kind):
         return "hazard ratio" if kind == "hr" else "time ratio"
     return fit._effect_name.replace("subhazard", "subdistribution hazard")
 
 
 def log_ratios(
-    fit: Fit, pairs: Pairs, kind: str, times: Floats | None, extend: bool | None
+    fit: Model, pairs: Pairs, kind: str, times: Floats | None, extend: bool | None
 ) -> Floats:
     """Return the estimates and their standard errors, each by pair and then time."""
     linear, unnamed = _is_linear(fit, pairs, kind), pairs.unnamed(fit)
     _check(fit, kind, linear)
     if times is not None and (time_terms_of(fit) or not linear):
         warn_of_extrapolation(fit, times, extend)
-    strata = not (linear and has_baselines(fit)) or bool(
-        pairs.changed & fit.frame.schema.strata_sources
-    )
+    strata = not linear or bool(pairs.changed & fit._schema.strata_sources)
 
     def evaluate(background: pd.DataFrame) -> Floats:
         a, b = pairs.rows(fit, background, strata)
@@ -60,28 +58,31 @@ def log_ratios(
         return by_time.reshape(2, -1, len(background), len(pairs)).transpose(2, 0, 3, 1)
 
     suspects = unnamed & sharing_a_term(fit, pairs.changed) if linear else unnamed
+    if isinstance(fit, ParametricModel) and fit.family.constant_hazard_ratios:
+        # The other terms then cancel by construction, as in a Weibull model of log time.
+        suspects = suspects if fit.varying_shape else unnamed & sharing_a_term(fit, pairs.changed)
     return whatever_the_rest(fit, unnamed, suspects, evaluate)
 
 
-def _is_linear(fit: Fit, pairs: Pairs, kind: str) -> bool:
+def _is_linear(fit: Model, pairs: Pairs, kind: str) -> bool:
     """Tell whether the log ratio is the change in the main linear predictor."""
-    schema = fit.frame.schema
+    schema = fit._schema
     further = [each for name, each in schema.specification.equations.items() if name != "main"]
     elsewhere = schema.sources(label for each in further for term in each.terms for label in term)
     if pairs.changed & (elsewhere | (set() if has_baselines(fit) else schema.strata_sources)):
         return False
-    if isinstance(fit, ParametricFit):
+    if isinstance(fit, ParametricModel):
         family = fit.family
         return family.metric == "ph" if kind == "hr" else family.metric == "aft" and family.positive
     return fit.ratio_name is not None and ("time" in fit.ratio_name) == (kind == "time_ratio")
 
 
-def _check(fit: Fit, kind: str, linear: bool) -> None:
+def _check(fit: Model, kind: str, linear: bool) -> None:
     """Raise an error if the model has no such ratio."""
     if linear:
         return
     if kind == "time_ratio":
-        family = fit.family if isinstance(fit, ParametricFit) else None
+        family = fit.family if isinstance(fit, ParametricModel) else None
         if not (family and family.positive) or not (
             family.metric == "aft" or isinstance(family, LocationScale)
         ):
@@ -96,7 +97,7 @@ def _check(fit: Fit, kind: str, linear: bool) -> None:
         )
 
 
-def _of_coefficients(fit: Fit, a: Rows, b: Rows, times: Floats | None) -> Estimate:
+def _of_coefficients(fit: Model, a: Rows, b: Rows, times: Floats | None) -> Estimate:
     if has_baselines(fit) and (a.stratum_codes != b.stratum_codes).any():
         raise SurvkitError(
             f"The two settings lie in different {' and '.join(a.schema.specification.strata)}."
@@ -117,9 +118,9 @@ def _of_coefficients(fit: Fit, a: Rows, b: Rows, times: Floats | None) -> Estima
     return Estimate(change, fit._covariance.take(fit.main).std_errors(weights).reshape(-1, a.n))
 
 
-def _of_hazards(fit: Fit, a: Rows, b: Rows, times: Floats | None) -> Estimate:
+def _of_hazards(fit: Model, a: Rows, b: Rows, times: Floats | None) -> Estimate:
     one, other = (each.law for each in _curves(fit, a, b))
-    if isinstance(fit, ParametricFit) and fit.family.constant_hazard_ratios and _alike(fit, a, b):
+    if isinstance(fit, ParametricModel) and fit.family.constant_hazard_ratios and _alike(fit, a, b):
         times = np.ones(1)
     elif times is None:
         raise SurvkitError(_NEEDS_TIMES)
@@ -129,8 +130,8 @@ def _of_hazards(fit: Fit, a: Rows, b: Rows, times: Floats | None) -> Estimate:
     return one.difference(one.log_hazard(grid), other, other.log_hazard(grid))
 
 
-def _of_medians(fit: Fit, a: Rows, b: Rows) -> Estimate:
-    if not _alike(cast(ParametricFit, fit), a, b):
+def _of_medians(fit: Model, a: Rows, b: Rows) -> Estimate:
+    if not _alike(cast(ParametricModel, fit), a, b):
         raise SurvkitError(
             "There is no one time ratio here: the settings differ in their ancillary parameters,"
             f" so each quantile has its own. {_OTHER_TYPES}"
@@ -140,11 +141,11 @@ def _of_medians(fit: Fit, a: Rows, b: Rows) -> Estimate:
     return one.law.difference(ours, other.law, theirs)
 
 
-def _curves(fit: Fit, a: Rows, b: Rows) -> list[ContinuousCurves]:
+def _curves(fit: Model, a: Rows, b: Rows) -> list[ContinuousCurves]:
     a, b = map(fit._predictor(se=False).estimable, (a, b))
     return [cast(ContinuousCurves, fit.curves(rows, se=True)) for rows in (a, b)]
 
 
-def _alike(fit: ParametricFit, a: Rows, b: Rows) -> bool:
+def _alike(fit: ParametricModel, a: Rows, b: Rows) -> bool:
     """Tell whether the two rows of each pair have the same ancillary parameters."""
     return all(np.array_equal(each.matrix(a), each.matrix(b)) for each in fit.equations[1:])

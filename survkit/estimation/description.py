@@ -5,13 +5,14 @@ import pandas as pd
 
 from survkit.arrays import Ints
 from survkit.errors import listing
+from survkit.estimation.coefficients import Coefficients
 from survkit.estimation.estimates import Estimates
 from survkit.inference.wald import wald_table
 from survkit.output.report import Table, decimals, numbers, p_values, percent
 
 
 def coefficient_table(
-    fit: Estimates, rows: slice | Ints, level: float, brief: bool, ratio_name: str | None = None
+    fit: Coefficients, rows: slice | Ints, level: float, brief: bool, ratio_name: str | None = None
 ) -> Table:
     """Lay out some coefficients, with confidence intervals for any named ratios."""
     table = wald_table(list(fit.names), fit.estimate, fit._std_errors(fit.root), level).iloc[rows]

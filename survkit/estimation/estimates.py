@@ -10,15 +10,16 @@ import pandas as pd
 
 from survkit.arrays import Bools, Floats
 from survkit.errors import SurvkitError
+from survkit.estimation.coefficients import Coefficients
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Design, ModelFrame, Response
 from survkit.frame.rows import response_of
 from survkit.inference.chi_square import Test, test_table
-from survkit.inference.covariance import Covariance, sandwich_root
+from survkit.inference.covariance import sandwich_root
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Estimates:
+class Estimates(Coefficients):
     """The part of a `Fit` that knows nothing of predictions or printouts. `Fit` lists the fields.
 
     Names that start with an underscore are for subclasses and for survkit's own functions.
@@ -69,40 +70,9 @@ class Estimates:
         return self.frame.designs["main"]
 
     @property
-    def coef(self) -> "pd.Series[float]":
-        """The estimate of every parameter."""
-        return pd.Series(self.estimate, index=self._terms, name="coef", copy=True)
-
-    @property
-    def se(self) -> "pd.Series[float]":
-        """The standard errors, robust if the fit is; NaN for an aliased or infinite coefficient."""
-        return pd.Series(self._std_errors(self.root), index=self._terms, name="se")
-
-    @property
-    def vcov(self) -> pd.DataFrame:
-        """The covariance of the estimates, robust if the fit is."""
-        return self._labelled(self.root @ self.root.T) if self.robust else self.vcov_model
-
-    @property
     def vcov_model(self) -> pd.DataFrame:
         """The inverse of the observed information, for the weights as they were given."""
         return self._labelled(self.covariance)
-
-    @property
-    def estimated(self) -> Bools:
-        """Which parameters are not aliased."""
-        estimated: Bools = ~np.isnan(self.estimate)
-        return estimated
-
-    @property
-    def effects(self) -> Floats:
-        """The estimates with 0 for aliased columns, ready to multiply a design matrix."""
-        return np.where(self.estimated, self.estimate, 0.0)
-
-    @property
-    def main(self) -> slice:
-        """Where the main equation's coefficients stand."""
-        return slice(0, len(self.design.names))
 
     @property
     def robust(self) -> bool:
@@ -183,26 +153,6 @@ class Estimates:
         """Return the options with which to fit another frame, which may have other terms."""
         return {k: v for k, v in self.options.items() if k not in ("init", "iter_max")}
 
-    @cached_property
-    def _covariance(self) -> Covariance:
-        directions = self._infinite_directions
-        if directions is None:
-            directions = np.eye(len(self.names))[:, np.isin(self.names, self.infinite)]
-        return Covariance(self.root, directions)
-
-    @property
-    def _finite(self) -> Bools:
-        """Which coefficients are neither aliased nor infinite."""
-        finite = np.array([name not in self.infinite for name in self.names], dtype=bool)
-        return np.asarray(finite & self.estimated)
-
-    def _std_errors(self, root: Floats) -> Floats:
-        return np.where(self._finite, np.linalg.norm(root, axis=1), np.nan)
-
-    def _labelled(self, covariance: Floats) -> pd.DataFrame:
-        known = np.where(np.outer(self._finite, self._finite), covariance, np.nan)
-        return pd.DataFrame(known, index=self._terms, columns=self._terms)
-
     def _unit_scores(self) -> Floats:
         """Return each independent unit's scores, times `covariance_root`."""
         return np.asarray(self.frame.sampling.unit_sums(self.row_scores()) @ self.covariance_root)
@@ -246,7 +196,3 @@ class Estimates:
         if (slopes := slopes & self.estimated).sum() == self.df - df:
             tests["wald"] = self._wald_test(slopes)
         return tests
-
-    @property
-    def _terms(self) -> "pd.Index[str]":
-        return pd.Index(self.names, name="term")

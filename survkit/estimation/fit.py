@@ -1,30 +1,27 @@
 """The base of every fitted model."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.curves.aliasing import Aliasing
-from survkit.curves.base import PredictedCurves
 from survkit.curves.predictor import BaselineModel, LogSurvival, Predictor, Reference
 from survkit.errors import SurvkitError
 from survkit.estimation.description import coefficient_table, search_warnings
 from survkit.estimation.estimates import Estimates
-from survkit.frame import Rows
-from survkit.frame.causes import ONLY_COMPETING
+from survkit.estimation.model import Model, needs_data, require_model
+from survkit.frame import Response
 from survkit.frame.description import frame_facts
-from survkit.frame.rows import offset_of, on_input_rows
+from survkit.frame.rows import Schema, offset_of
 from survkit.numerics.whitening import spans
-from survkit.output.report import Displayed, Plotted, Report, Table
+from survkit.output.report import Report, Table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Fit(Estimates, Displayed, Plotted):
+class Fit(Estimates, Model):
     """A fitted regression model. Fitters return subclasses of it.
 
     A subclass that defines `row_scores` gets score, dfbeta and dfbetas residuals and the robust
@@ -60,76 +57,13 @@ class Fit(Estimates, Displayed, Plotted):
     (228, 165, 2303.3)
     """
 
-    # The methods `sk.predict` and `sk.residuals`, which `survkit.api.methods` binds.
-    predict: ClassVar[Callable[..., Any]]
-    residuals: ClassVar[Callable[..., Any]]
-
     _default_residual: ClassVar[str] = "martingale"
-    _default_prediction: ClassVar[str] = "lp"
-    _default_reference: ClassVar[str] = "zero"
-    # Whether a (start, stop] row's curve, at its own time, counts from its start.
-    _counts_from_entry: ClassVar[bool] = False
-
-    @property
-    def ratio_name(self) -> str | None:
-        """What exp(coef) is called, or None if it means nothing."""
-        return None
-
-    @property
-    def means(self) -> Floats:
-        """The reference row: the main design's means, but 0 for a Cox model's indicators."""
-        return self._reference.means
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        """All that predictions need, without the fitted rows."""
-        return replace(self._point_predictor, covariance=self._covariance)
-
-    def curves(
-        self, rows: Rows, given: Floats | None = None, se: bool = False, robust: bool | None = None
-    ) -> PredictedCurves:
-        """Return the curves of evaluated rows, with standard errors if `se` and the model has them.
-
-        Those follow the fit's variance, unless `robust=False` asks for R's.
-        """
-        return self._predictor(se and not self._why_not("se_fit")).curves(rows, given)
-
-    def log_survival(self, rows: Rows, times: Floats) -> Floats:
-        """Return log S. The last axis of `times` runs over `rows`."""
-        times = np.broadcast_to(times, np.broadcast_shapes(np.shape(times), (rows.n,)))
-        with np.errstate(all="ignore"):
-            return -self.curves(rows).cumhaz(times.reshape(-1, rows.n)).value.reshape(times.shape)
-
-    def model_matrix(self, newdata: Any = None) -> pd.DataFrame:
-        """Return the main equation's design matrix, as R's `model.matrix` does.
-
-        Parameters
-        ----------
-        newdata : DataFrame or dict, optional
-            By default, the fitted data. New rows are coded with the fit's levels and knots.
-
-        Returns
-        -------
-        DataFrame
-            With the data's index, and NaN in the rows that have missing values or were not used.
-
-        Examples
-        --------
-        >>> fit = sk.survreg("Surv(time, status) ~ factor(sex)", sk.load_dataset("lung"))
-        >>> fit.model_matrix({"sex": [1, 2]})
-           (Intercept)  factor(sex)2
-        0          1.0           0.0
-        1          1.0           1.0
-        """
-        rows = self.frame if newdata is None else self.frame.new_rows(newdata, strata=False)
-        names = pd.Index(rows.designs["main"].names)
-        return pd.DataFrame(on_input_rows(rows, rows.matrix(), "", names))
 
     def summary(self, level: float = 0.95, brief: bool = False) -> Report:
         """Return the printout; `brief` omits the confidence intervals and all tests but one."""
         facts = frame_facts(self.frame) | self._facts()
         if self.robust:
-            facts["Variance"] = self.frame.sampling.describe_variance()
+            facts["Variance"] = self._variance_name
         with np.errstate(all="ignore"):
             tables = [table for table in self._tables(level, brief) if table.labels]
             tests = {name: test for name, test in self._overall_tests().items() if test.df > 0}
@@ -163,6 +97,18 @@ class Fit(Estimates, Displayed, Plotted):
             or kind.log_survival is not Fit.log_survival
         )
 
+    @property
+    def _schema(self) -> Schema:
+        return self.frame.schema
+
+    @property
+    def _response(self) -> Response:
+        return self.frame.response
+
+    @property
+    def _variance_name(self) -> str:
+        return self.frame.sampling.describe_variance()
+
     @cached_property
     def _reference(self) -> Reference:
         return Reference.of(self.frame)
@@ -179,30 +125,6 @@ class Fit(Estimates, Displayed, Plotted):
             reference=self._reference,
             aliasing=[a for e in frame.designs if aliased for a in Aliasing.of(frame, e, aliased)],
         )
-
-    def _predictor(self, se: bool) -> Predictor:
-        """Return the predictor, without waiting for a covariance that is not needed."""
-        return self.predictor if se else self._point_predictor
-
-    def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
-        """Return the rows to predict: new data, or else those of the fit."""
-        if newdata is None:
-            return self.frame
-        return self._point_predictor.rows(newdata, response=response, strata=strata)
-
-    def _centre_of_offset(self, reference: str) -> float:
-        """Return what a linear predictor takes from the offset."""
-        return 0.0 if reference == "zero" else self._reference.offset
-
-    def _of_cause(self, cause: Any) -> "Fit":
-        """Return the model of one cause's hazard."""
-        if cause is not None:
-            raise SurvkitError(ONLY_COMPETING)
-        return self
-
-    def _why_not(self, what: str) -> str | None:
-        """Return the reason that a function, option or type does not apply, if there is one."""
-        return None
 
     def _risk_scores(self) -> Floats:
         """Return a number for each fitted row that is higher if the event should come sooner."""
@@ -237,34 +159,10 @@ class Fit(Estimates, Displayed, Plotted):
         return spans(ours.matrix(), np.column_stack([theirs.matrix(), gap]))
 
     @property
-    def _term_positions(self) -> Mapping[str, Any]:
-        """Where each term's coefficients stand."""
-        return {term.label: term.columns for term in self.design.terms}
-
-    def _wald_df(self, equations: Floats) -> float:
-        """Return the degrees of freedom of a Wald test of these independent rows of weights."""
-        return len(equations)
-
-    @property
     def _leading_test(self) -> str:
         return "wald" if self.robust else "lr"
 
     # What it says in its printout.
-
-    @property
-    def _effect_name(self) -> str:
-        """What a paper calls exp(coef), or else the coefficient itself."""
-        if self.ratio_name != "exp(coef)":
-            return self.ratio_name or "coefficient"
-        return "odds ratio" if self.response.kind == "binary" else "hazard ratio"
-
-    @property
-    def _short_title(self) -> str:
-        """The model's name in a legend."""
-        return self.title.partition(" regression")[0]
-
-    def _report(self) -> Report:
-        return self.summary(brief=True)
 
     def _facts(self) -> dict[str, str]:
         """Return further lines for the head of the printout."""
@@ -292,9 +190,10 @@ class Fit(Estimates, Displayed, Plotted):
 
 
 def require_fit(verb: str, fit: object) -> None:
-    """Raise an error for anything but a fitted model."""
+    """Raise an error for anything but a fitted model that has its rows."""
+    require_model(verb, fit)
     if not isinstance(fit, Fit):
-        raise SurvkitError(f"{verb}() takes a fitted regression model, not {type(fit).__name__}.")
+        raise needs_data(f"{verb}()")
 
 
 def require_applicable(verb: str, fit: Fit) -> None:

@@ -20,6 +20,7 @@ class Memory:
     learned: dict[str, Any] = field(default_factory=dict)  # by the label of the call
     types: dict[str, Value] = field(default_factory=dict)  # each per-row variable, with no rows
     env: dict[str, Any] = field(default_factory=dict)  # the names in env that were used
+    complete: bool = False  # whether it was read from a file, and so must learn nothing more
 
 
 class Context(ABC):
@@ -42,6 +43,8 @@ class Context(ABC):
 
     def learn(self, node: Node, work_out: Callable[[], Learned]) -> Learned:
         if node.label not in self.memory.learned:
+            if self.memory.complete:
+                raise node.fault(f"The saved model lacks what {node.label} took from the data.")
             self.memory.learned[node.label] = work_out()
         learned: Learned = self.memory.learned[node.label]
         return learned

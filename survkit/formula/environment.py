@@ -12,7 +12,7 @@ from survkit.formula.columns import as_column, read_column, type_name
 from survkit.formula.functions import FUNCTIONS
 from survkit.formula.syntax import Node
 from survkit.formula.table import Table
-from survkit.formula.values import Basis, Categories, Dates, Value
+from survkit.formula.values import Basis, Categories, Dates, Numbers, Value
 
 # Under this key a fit's `env` records what references such as `df$age` stood for.
 BINDINGS = "bound references"
@@ -66,6 +66,8 @@ def as_table(item: Any) -> Table | None:
 
 
 def read_env_value(items: Any, name: str) -> Value:
+    if isinstance(items, Numbers | Categories):  # a loaded model's constant
+        return items
     what = f"env[{name!r}]"
     if (table := as_table(items)) is None:
         return read_column(as_column(list(items) if isinstance(items, set) else items, what), what)

@@ -9,7 +9,6 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError
 from survkit.formula.columns import as_column, read_numbers
-from survkit.frame.frame import ModelFrame
 from survkit.frame.rows import Rows
 
 
@@ -73,11 +72,11 @@ def as_vector(value: Any, option: str) -> Floats:
     raise SurvkitError(f"{option}= must be a number or a list of numbers, not {value!r:.60}.")
 
 
-def check_robust(frame: ModelFrame, robust: object) -> None:
+def check_robust(is_robust: bool, robust: object) -> None:
     """Check the option `robust` of a result, which can only switch a fit's robust variance off."""
     if robust not in (None, True, False):
         raise SurvkitError(f"robust must be True, False or None, not {robust!r}.")
-    if robust and not frame.sampling.robust:
+    if robust and not is_robust:
         raise SurvkitError(
             "Standard errors follow the variance of the fit, which is not robust. Fit it again with"
             " robust=True."

@@ -1,10 +1,13 @@
 """Evaluate new data as the fitted data were."""
 
+from collections.abc import Set
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
 from survkit.arrays import Ints
+from survkit.errors import SurvkitError
 from survkit.formula.columns import on_fitted_levels, unseen_level
 from survkit.formula.scope import Scope
 from survkit.formula.syntax import Call, Node
@@ -15,12 +18,30 @@ from survkit.frame.selection import Selection
 from survkit.frame.strata import combined_strata, evaluate_strata
 
 
-def new_rows(schema: Schema, newdata: Any, *, response: bool = False, strata: bool = True) -> Rows:
-    """Return the usable rows, with their response and strata only if those are asked for."""
+def new_rows(
+    schema: Schema,
+    newdata: Any,
+    *,
+    response: bool = False,
+    strata: bool = True,
+    unknown: Set[str] = frozenset(),
+) -> Rows:
+    """Return the usable rows, with their response and strata only if those are asked for.
+
+    A variable that reads one of the `unknown` columns gets one arbitrary value in every row.
+    """
     specification = schema.specification
+    if strata and specification.strata and schema.strata is None:
+        raise SurvkitError(
+            f"This needs the fitted {' + '.join(specification.strata)}, which the saved model"
+            " leaves out because they identify subjects or matched sets. For a linear predictor or"
+            " a risk, pass reference='sample' or reference='zero'."
+        )
     labels = [*specification.term_variables(), *specification.offsets]
     labels += specification.strata if strata else ()
     nodes = {label: specification.variables[label] for label in labels}
+    arbitrary = [label for label, node in nodes.items() if not unknown.isdisjoint(node.columns)]
+    nodes = {label: node for label, node in nodes.items() if label not in arbitrary}
     table = table_of_new_data(newdata, schema.memory)
     selection = Selection(Scope(table, memory=schema.memory), schema.timefix)
     with np.errstate(all="ignore"):
@@ -33,14 +54,23 @@ def new_rows(schema: Schema, newdata: Any, *, response: bool = False, strata: bo
         node.label: as_fitted(schema, selection.of_kept(value), node)
         for node, value in zip(nodes.values(), values, strict=True)
     }
+    variables |= {label: _any_value(schema.fitted[label], selection.count) for label in arbitrary}
     groups = None
     if strata and (known := schema.strata) is not None:
-        found = combined_strata([nodes[label] for label in specification.strata], variables)
+        found = combined_strata(
+            map(specification.variables.__getitem__, specification.strata), variables
+        )
         if unseen := sorted(set(found.levels) - set(known)):
             raise unseen_level(" + ".join(specification.strata), unseen, known)
         groups = Factor(found.with_levels(known).codes, known)
     offset = total_offset(specification, variables)
     return Rows(schema, selection.scope.table, variables, selection.used(), offset, groups, outcome)
+
+
+def _any_value(fitted: Value, count: int) -> Value:
+    if isinstance(fitted, Categories):
+        return replace(fitted, codes=np.zeros(count, dtype=np.intp))
+    return replace(fitted, values=np.ones((count, *fitted.values.shape[1:])), exact=None)
 
 
 def as_fitted(schema: Schema, value: Value, node: Node) -> Value:

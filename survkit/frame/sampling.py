@@ -193,14 +193,19 @@ def with_variance(sampling: Sampling, response: Response, robust: bool | None) -
     return replace(sampling, robust=True, dependent=needed)
 
 
+def are_matched_sets(strata: Ints) -> bool:
+    """Tell whether strata are many and small."""
+    sizes = np.bincount(strata)
+    return bool(len(sizes) >= _MANY_SETS and np.median(sizes) <= MATCHED_SET)
+
+
 def with_matched_sets(sampling: Sampling, strata: Ints) -> Sampling:
     """Make small strata the independent units: the rows of one share its part of the score."""
     if not sampling.robust or sampling.cluster or sampling.groups or sampling.kind == "frequency":
         return sampling
-    sizes, subjects = np.bincount(strata), sampling.id
-    if len(sizes) < _MANY_SETS or np.median(sizes) > MATCHED_SET:
+    if not are_matched_sets(strata):
         return sampling
-    nested = subjects is None or subjects.constant(1.0 + strata)
+    nested = sampling.id is None or sampling.id.constant(1.0 + strata)
     return replace(sampling, sets=Units(strata, "matched sets")) if nested else sampling
 
 

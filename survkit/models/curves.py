@@ -10,27 +10,30 @@ from survkit.arrays import Bools, Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.covariate_paths import join_rows
 from survkit.curves.intervals import UNDETERMINED, IntervalCurves
+from survkit.curves.pointwise_errors import NeedsRows
 from survkit.curves.steps import StepCurves
-from survkit.errors import SurvkitError, name_rows
+from survkit.errors import SurvkitError, name_rows, warn
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame import Rows
 from survkit.frame.arguments import check_robust, option_values
 from survkit.frame.causes import EVENT_FREE, EVENT_FREE_NOTE
 from survkit.frame.rows import response_of
+from survkit.models.cox.curves import CoxBaseline
 from survkit.models.cox.fitted import PartialLikelihoodFit
-from survkit.models.cox.penalised.frailty import FrailtyFit
-from survkit.models.interval_cox.fitted import IntervalCoxFit
+from survkit.models.interval_cox.curves import IntervalBaseline
 from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.curves import CauseSpecificBaseline
 from survkit.prediction.curve_tables import Curves
 from survkit.prediction.interval_tables import IntervalTables
 from survkit.prediction.prediction_handlers import lacks_curves
 from survkit.prediction.settings import complete_rows, curve_rows, distinct
-from survkit.prediction.step_tables import StepTables
+from survkit.prediction.step_tables import EventTimeTables, StepTables
 from survkit.risk_sets.counts import Counts
 
 
 def model_curves(
-    fit: Fit,
+    fit: Model,
     newdata: Any = None,
     *,
     at: Any = None,
@@ -43,13 +46,14 @@ def model_curves(
     """Return a fit's curves for some rows or covariate paths; see `survkit.survfit`."""
     if reason := fit._why_not("survfit") or lacks_curves(fit):
         raise SurvkitError(f"survfit() does not apply to this fit: {reason}.")
-    check_robust(fit.frame, robust)
+    check_robust(fit.robust, robust)
     if start_time is not None:
-        start_time = fit.response.matched(np.array([start_time])).item()
+        start_time = fit._response.matched(np.array([start_time])).item()
     no_errors = fit._why_not("se_fit")
     if no_errors and (conf_type or conf_int):
         raise SurvkitError(f"conf_type= and conf_int= do not apply here: {no_errors}.")
-    stepped = isinstance(fit, PartialLikelihoodFit | CauseSpecificFit)
+    baseline = fit._predictor(se=False).baseline
+    stepped = isinstance(baseline, CoxBaseline | CauseSpecificBaseline)
     if id is None:
         (rows, labels), curve = curve_rows(fit, newdata, at), None
     elif newdata is None or at is not None or not stepped:
@@ -57,7 +61,7 @@ def model_curves(
     else:
         rows, labels, curve = _paths(fit, newdata, id)
     # As for Kaplan-Meier, an event at the very start counts.
-    jumps = stepped or isinstance(fit, IntervalCoxFit)
+    jumps = stepped or isinstance(baseline, IntervalBaseline)
     given = (
         None
         if start_time is None
@@ -65,33 +69,38 @@ def model_curves(
     )
     predicted = fit.curves(rows, given, se=True, robust=robust)
     shared: dict[str, Any] = {
-        "frame": fit.frame,
+        "_frame": fit.frame if isinstance(fit, Fit) else None,
         "labels": labels,
-        "title": f"Curves {'at frailty 1 ' * isinstance(fit, FrailtyFit)}from {fit.title}",
+        "title": f"Curves {'at frailty 1 ' * fit._has_frailty}from {fit.title}",
         "method": fit._short_title,
         "remarks": _remarks(fit, predicted, robust),
         "conf_int": conf_int or 0.95,
         "conf_type": None if no_errors else conf_type or ("log" if stepped else None),
         "start": (predicted.origin if jumps else 0.0) if start_time is None else start_time,
         "start_time": start_time,
-        "_source": (fit, rows) if curve is None else None,
+        "_model": fit,
+        "_covariates": rows if curve is None else None,
     }
     if isinstance(predicted, IntervalCurves):
         _require_steps(predicted.start <= predicted.jumps.last_times[predicted.codes], labels)
         return IntervalTables(**shared, predicted=predicted)
     if not isinstance(predicted, StepCurves):
         return Curves(**shared, predicted=predicted)
+    if not isinstance(fit, Fit):
+        predicted = predicted if curve is None else _joined(predicted, rows, curve)[0]
+        _require_steps(predicted.start < predicted.follow_up, labels)
+        return _without_counts(EventTimeTables(**shared, predicted=predicted))
     predicted, counts = _with_counts(fit, rows, predicted, curve)
     first, end = counts.ranges()
     _require_steps(np.bincount(counts.curve, end - first) > 0, labels)
     return StepTables(**shared, predicted=predicted, counts=counts)
 
 
-def _remarks(fit: Fit, predicted: PredictedCurves, robust: bool | None) -> tuple[str, ...]:
+def _remarks(fit: Model, predicted: PredictedCurves, robust: bool | None) -> tuple[str, ...]:
     no_errors = fit._why_not("se_fit")
     remarks = [f"{no_errors[0].upper()}{no_errors[1:]}."] if no_errors else []
     if fit.robust and not no_errors and robust is not False:
-        remarks.append(f"The standard errors are {fit.frame.sampling.describe_variance()}.")
+        remarks.append(f"The standard errors are {fit._variance_name}.")
     remarks += [UNDETERMINED] * isinstance(predicted, IntervalCurves)
     remarks += [EVENT_FREE_NOTE] * (EVENT_FREE in predicted.states)
     return tuple(remarks)
@@ -106,10 +115,31 @@ def _with_counts(
     counts = counts if predicted.given is None else replace(counts, start=predicted.given)
     if curve is None:
         return predicted, counts
+    paths, start, stop = _joined(predicted, rows, curve)
+    return paths, replace(counts, curve=curve, start=start, stop=stop)
+
+
+def _joined(predicted: StepCurves, rows: Rows, curve: Ints) -> tuple[StepCurves, Floats, Floats]:
+    """Return the covariate paths, and when each row's stretch of them starts and stops."""
     response = response_of(rows)
-    start = np.maximum(counts.start, cast(Floats, response.entry))
-    counts = replace(counts, curve=curve, start=start, stop=np.maximum(response.time, start))
-    return join_rows(predicted, curve, start, counts.stop), counts
+    start = cast(Floats, response.entry)
+    start = start if predicted.given is None else np.maximum(start, predicted.given)
+    stop = np.maximum(response.time, start)
+    return join_rows(predicted, curve, start, stop), start, stop
+
+
+def _without_counts(curves: EventTimeTables) -> Curves:
+    """Return a loaded model's curves, with no standard errors if it cannot give them exactly."""
+    predicted = curves.predicted
+    try:
+        for state in predicted.states.values():
+            predicted.probability(predicted.follow_up[None], state)
+    except NeedsRows as error:
+        warn(remark := f"These curves have no standard errors. {error}")
+        remarks = [each for each in curves.remarks if not each.startswith("The standard errors")]
+        bare = predicted.without_errors()
+        return replace(curves, predicted=bare, conf_type=None, remarks=(remark, *remarks))
+    return curves
 
 
 def _require_steps(has_steps: Bools, labels: tuple[str, ...]) -> None:
@@ -120,7 +150,7 @@ def _require_steps(has_steps: Bools, labels: tuple[str, ...]) -> None:
         )
 
 
-def _paths(fit: Fit, newdata: Any, id: Any) -> tuple[Rows, tuple[str, ...], Ints]:
+def _paths(fit: Model, newdata: Any, id: Any) -> tuple[Rows, tuple[str, ...], Ints]:
     """Return the rows by subject and time, the subjects' labels, and each row's subject."""
     rows = complete_rows(fit, newdata, response=True)
     start, stop = response_of(rows).entry, response_of(rows).time

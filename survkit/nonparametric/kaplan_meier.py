@@ -108,7 +108,7 @@ def kaplan_meier(
         counts = replace(counts, n_censor=sets.at_exit(censored * frame.sampling.row_weights))
     start = min(0.0, float(sets.time.min())) if start_time is None else start_time
     return KaplanMeier(
-        frame=frame,
+        _frame=frame,
         labels=groups.levels,
         groups=groups,
         predicted=observed_curves(counts, groups.levels, start, stype, ctype),

@@ -72,7 +72,7 @@ def draw_contrast(
 def _names(result: Contrast, labels: Mapping[str, str] | None) -> dict[str, str]:
     """Return what each variable is called on the figure."""
     levels = [f"{name}={as_text(value)}" for name in result.varying for value in result.table[name]]
-    Names(labels).check(*result.fit.frame.table.keys, *result.table.columns, *levels)
+    Names(labels).check(*result.fit._schema.memory.types, *result.table.columns, *levels)
     names = {name: str(text) for name, text in (labels or {}).items()}
     for name in result._pairs.names:
         names.setdefault(f"{name}_reference", f"reference {names.get(name, name)}")
@@ -81,7 +81,7 @@ def _names(result: Contrast, labels: Mapping[str, str] | None) -> dict[str, str]
 
 def _is_measured(result: Contrast, name: str) -> bool:
     """Tell a quantity from a factor, whose levels may well be numbers."""
-    column, schema = result.table[name], result.fit.frame.schema
+    column, schema = result.table[name], result.fit._schema
     if name not in result.varying:
         return True
     return is_numeric(column) and not any(
@@ -194,7 +194,7 @@ def _finish(
     if result.is_ratio:
         canvas.plain_log_ticks(ax.yaxis, *ax.get_ylim())
     on_time = across == "time" and across not in result.varying
-    default = result.fit.response.time_label if on_time else across or ""
+    default = result.fit._response.time_label if on_time else across or ""
     canvas.label(ax, names.get(across or "", default), "")
     gap = " " if len(result.title) < 30 else "\n"
     ax.set_ylabel(result.title + f"{gap}({percent(result.level)} CI)" * conf, **canvas.PLAIN)

@@ -155,7 +155,7 @@ class Drawing:
         """Name and scale the axes. An overlay keeps the names and limits that the user has set."""
         ax: Any = words.axes
         view, scales = self.view, self.scales
-        time = scales.time_label(self.curves.frame.response.time_label, view.log_time)
+        time = scales.time_label(self.curves._response.time_label, view.log_time)
         current = ax.get_xlabel(), ax.get_ylabel()
         name = (
             _REVERSED.get(view.name, view.name) if self.curves.reverse else _quantity(words, view)

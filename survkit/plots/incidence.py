@@ -42,7 +42,7 @@ def chosen_states(curves: Curves, cause: Any) -> list[str]:
     """Return the states that `cause` names, by default all the causes."""
     if cause is None:
         return [state for state in curves.states if state != EVENT_FREE]
-    response, chosen = curves.frame.response, []
+    response, chosen = curves._response, []
     for each in cause if pd.api.types.is_list_like(cause) else [cause]:
         label = each if each == EVENT_FREE else response.causes[cause_code(response, each) - 1]
         chosen.append(choose("cause", label, curves.states))
@@ -91,7 +91,7 @@ def _draw_stacked(
         )
         panel.margins(x=0)
         panel.set_ylim(0, 1)
-        time = scales.time_label(curves.frame.response.time_label)
+        time = scales.time_label(curves._response.time_label)
         canvas.label(panel, time, "Probability", names.get(group, group))
         scales.apply(panel)
     from_top = [names.get(state, state) for state in (EVENT_FREE, *causes[::-1])]

@@ -10,9 +10,9 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.errors import SurvkitError, warn
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model, needs_data
 from survkit.formula.values import Factor
-from survkit.frame import ModelFrame, Rows
+from survkit.frame import ModelFrame, Response, Rows
 from survkit.frame.arguments import as_times
 from survkit.frame.description import frame_facts
 from survkit.frame.grouping import group_of_rows, rows_of_groups
@@ -72,7 +72,7 @@ class Curves(Displayed, Plotted):
     (('x=Nonmaintained',), 11)
     """
 
-    frame: ModelFrame
+    _frame: ModelFrame | None  # None for the curves of a loaded model
     labels: tuple[str, ...]
     predicted: PredictedCurves
     title: str
@@ -84,7 +84,8 @@ class Curves(Displayed, Plotted):
     remarks: tuple[str, ...] = ()
     groups: Factor | None = None
     reverse: bool = False
-    _source: tuple[Fit, Rows] | None = None  # a model, and the covariates of each of its curves
+    _model: Model | None = None
+    _covariates: Rows | None = None  # those of each of a model's curves, unless they change
 
     predict: ClassVar[Callable[..., Any]]  # `sk.predict`, which `survkit.api.methods` binds
     _default_prediction: ClassVar[str] = "survival"
@@ -107,6 +108,20 @@ class Curves(Displayed, Plotted):
                 " tidy()." * bool(self.states)
             )
         return self._take(chosen_positions(key, self.labels))
+
+    @property
+    def frame(self) -> ModelFrame:
+        if self._frame is None:
+            raise needs_data("Counting or drawing the rows behind these curves")
+        return self._frame
+
+    @property
+    def _response(self) -> Response:
+        return self._model._response if self._model else self.frame.response
+
+    @property
+    def _formula(self) -> str:
+        return (self._model or self.frame).formula
 
     @property
     def states(self) -> tuple[str, ...]:
@@ -192,7 +207,7 @@ class Curves(Displayed, Plotted):
             tables, notes = contrast_tables(table, self.conf_int, contrast, self.labels[0])
             facts.pop("Confidence interval", None)  # that of the curves themselves
             notes += [self._no_contrast_errors] if self._no_contrast_errors else []
-        return Report(self.title, self.frame.formula, facts, tables, notes=[*self.remarks, *notes])
+        return Report(self.title, self._formula, facts, tables, notes=[*self.remarks, *notes])
 
     def outline(self, intervals: bool) -> pd.DataFrame:
         """Return the table to draw. Confidence intervals may be NaN unless they are asked for."""
@@ -200,7 +215,7 @@ class Curves(Displayed, Plotted):
 
     def grid(self, points: int = _GRID_POINTS) -> Floats:
         """Return evenly spaced times that span the fitted data."""
-        times = np.concatenate([self.frame.response.left, self.frame.response.right])
+        times = np.concatenate([self._response.left, self._response.right])
         times = times[np.isfinite(times)]
         first = min(times.min(), 0) if self.start_time is None else self.start
         return np.linspace(first, max(times.max(), first), points)
@@ -216,7 +231,7 @@ class Curves(Displayed, Plotted):
         extend: bool | None = None,
         contrast: str | None = None,
     ) -> pd.DataFrame:
-        at = None if times is None else self.frame.response.matched(as_times(times))
+        at = None if times is None else self._response.matched(as_times(times))
         table = (
             self.table(at, extend) if contrast is None else self._contrasts(at, contrast, extend)
         )
@@ -250,8 +265,10 @@ class Curves(Displayed, Plotted):
     @property
     def _independent(self) -> bool:
         """Whether the curves are those of groups that share no cluster or subject."""
+        if self.groups is None:
+            return False
         units = self.frame.sampling.units
-        return self.groups is not None and (not units or units.constant(1.0 + self.groups.codes))
+        return not units or units.constant(1.0 + self.groups.codes)
 
     @property
     def _no_contrast_errors(self) -> str | None:
@@ -345,12 +362,12 @@ class Curves(Displayed, Plotted):
         """
         labels = tuple(self.labels[k] for k in positions)
         chosen = replace(self, labels=labels, predicted=self.predicted.take(positions))
-        if self._source is not None:
-            return replace(chosen, _source=(self._source[0], self._source[1].take(positions)))
+        if self._covariates is not None:
+            return replace(chosen, _covariates=self._covariates.take(positions))
         if self.groups is None:
             return chosen
         frame, groups = rows_of_groups(self.frame, self.groups, positions)
-        return replace(chosen, frame=frame, groups=groups)
+        return replace(chosen, _frame=frame, groups=groups)
 
     def _sizes(self) -> dict[str, Floats]:
         """Return the counts to print beside each curve, such as n and events."""
@@ -367,7 +384,7 @@ class Curves(Displayed, Plotted):
             if self.conf_type not in (None, "none")
             else {}
         )
-        return frame_facts(self.frame) | given | scale
+        return (frame_facts(self._frame) if self._frame else {}) | given | scale
 
     def _report(self) -> Report:
         shown = self if len(self) <= MOST_CURVES_PRINTED else self[:MOST_CURVES_PRINTED]
@@ -381,7 +398,7 @@ class Curves(Displayed, Plotted):
             notes.append(f"These are the first of {len(self.labels):,} curves; {verb}() has all.")
         sizes = {name: np.ravel(values.T) for name, values in shown._sizes().items()}
         table = overview_table(rows, sizes, self.conf_int)
-        return Report(self.title, self.frame.formula, self._facts(), [table], notes=notes)
+        return Report(self.title, self._formula, self._facts(), [table], notes=notes)
 
     def _last_steps(self) -> pd.DataFrame:
         raise NotImplementedError

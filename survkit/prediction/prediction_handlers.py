@@ -10,7 +10,7 @@ import numpy as np
 from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
 from survkit.errors import SurvkitError
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame.rows import offset_of, response_of
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import on_scale
@@ -21,7 +21,7 @@ from survkit.prediction.registry import Function, Source, register_prediction
 
 def lacks_curves(fit: Source) -> str | None:
     """Say why a fit has no survival curves, if it has none."""
-    return "it gives no survival curves" if isinstance(fit, Fit) and not fit._has_curves else None
+    return "it gives no survival curves" if isinstance(fit, Model) and not fit._has_curves else None
 
 
 def _by_stratum(options: Mapping[str, Any]) -> bool:
@@ -31,8 +31,8 @@ def _by_stratum(options: Mapping[str, Any]) -> bool:
 register_linear = partial(register_prediction, options=["reference", "cause"], strata=_by_stratum)
 
 
-@register_linear(Fit, "lp")
-def linear_predictor(fit: Fit, request: Request) -> Estimate:
+@register_linear(Model, "lp")
+def linear_predictor(fit: Model, request: Request) -> Estimate:
     """The main equation with any offset, less that of the reference row."""
     part = fit._of_cause(request.options.get("cause"))
     reference = request.options.get("reference", fit._default_reference)
@@ -42,8 +42,8 @@ def linear_predictor(fit: Fit, request: Request) -> Estimate:
     return replace(estimate, working=estimate.working + offset)
 
 
-@register_linear(Fit, "terms", columns="terms")
-def terms(fit: Fit, request: Request) -> Estimate:
+@register_linear(Model, "terms", columns="terms")
+def terms(fit: Model, request: Request) -> Estimate:
     """Each term's part of the linear predictor, by default about the sample's reference row."""
     centred = fit.design.intercept or fit._default_reference != "zero"
     reference = request.options.get("reference", "sample" if centred else "zero")
@@ -51,14 +51,14 @@ def terms(fit: Fit, request: Request) -> Estimate:
     return predictor.terms(predictor.relative(request.rows, reference))
 
 
-def _is_no_log_ratio(fit: Fit) -> str | None:
-    if fit.frame.schema.accepts.intercept == "absorb":
+def _is_no_log_ratio(fit: Model) -> str | None:
+    if fit._schema.accepts.intercept == "absorb":
         return None
     return "its linear predictor is no log ratio to a baseline hazard"
 
 
-@register_linear(Fit, "risk", unless=_is_no_log_ratio)
-def risk(fit: Fit, request: Request) -> Estimate:
+@register_linear(Model, "risk", unless=_is_no_log_ratio)
+def risk(fit: Model, request: Request) -> Estimate:
     """The hazard, odds or subhazard ratio to the reference row."""
     return replace(linear_predictor(fit, request), back=np.exp)
 
@@ -80,7 +80,7 @@ def _from_curves(name: str, *options: str, **more: Any) -> Callable[[Function], 
     more = {"unless": lacks_curves, "options": ["given", *options], **more}
 
     def register(compute: Function) -> Function:
-        register_prediction(Fit, name, **more)(compute)
+        register_prediction(Model, name, **more)(compute)
         return register_prediction(Curves, name, **more)(compute)
 
     return register
@@ -123,27 +123,25 @@ def failure(fit: Source, request: Request) -> Estimate:
 def cumhaz(fit: Source, request: Request) -> Estimate:
     """The cumulative hazard; under competing risks, that of one cause."""
     curves = requested_curves(fit, request)
-    state = curves.state_of(fit.frame.response, request.options.get("cause"))
+    state = curves.state_of(fit._response, request.options.get("cause"))
     return _known(curves.cumhaz(request.at, state), curves, request)
 
 
 def _lacks_causes(fit: Source) -> str | None:
-    return (
-        None if fit.frame.response.causes else "its response has no competing risks; use 'failure'"
-    )
+    return None if fit._response.causes else "its response has no competing risks; use 'failure'"
 
 
 @_probability("cif", "extend", "conf_type", "cause", unless=_lacks_causes)
 def incidence(fit: Source, request: Request) -> Estimate:
     """The cumulative incidence: the probability of having had an event of one cause."""
     curves = requested_curves(fit, request)
-    state = curves.state_of(fit.frame.response, request.options.get("cause"))
+    state = curves.state_of(fit._response, request.options.get("cause"))
     estimate = on_scale(curves.probability(request.at, state), _conf_type(fit, request))
     return _known(estimate, curves, request)
 
 
 def _lacks_quantiles(fit: Source) -> str | None:
-    if fit.frame.response.causes:
+    if fit._response.causes:
         return "each state has its own; use quantile() on the curves of survfit()"
     return lacks_curves(fit)
 
@@ -167,7 +165,7 @@ def median(fit: Source, request: Request) -> Estimate:
 
 
 def _lacks_mean(fit: Source) -> str | None:
-    if isinstance(fit, Curves) or fit.frame.schema.accepts.intercept == "absorb":
+    if isinstance(fit, Curves) or fit._schema.accepts.intercept == "absorb":
         return "its curves end with the follow-up; use 'rmst'"
     return lacks_curves(fit)
 
@@ -182,5 +180,5 @@ def mean(fit: Source, request: Request) -> Estimate:
 def restricted_mean(fit: Source, request: Request) -> Estimate:
     """E[min(T, t)]; with a `cause`, the mean time lost to it."""
     curves, cause = requested_curves(fit, request), request.options.get("cause")
-    state = curves.state_of_mean(fit.frame.response, cause)
+    state = curves.state_of_mean(fit._response, cause)
     return _known(curves.restricted_mean(request.at, state), curves, request)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, listing, public, suggest
-from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.model import Model, require_model
 from survkit.frame import Rows
 from survkit.frame.arguments import (
     as_probabilities,
@@ -130,7 +130,7 @@ def predict(
 
     Parameters
     ----------
-    fit : Fit or Curves
+    fit : Fit, SavedModel or Curves
         Curves that `survfit` estimated from data give each row the curve of its group.
     newdata : DataFrame or dict, optional
         The rows to predict; by default those of the fit.
@@ -187,7 +187,7 @@ def predict(
     if level is None:
         level = fit.conf_int if isinstance(fit, Curves) else 0.95
     normal_quantile(level)
-    check_robust(fit.frame, robust)
+    check_robust(fit.frame.sampling.robust if isinstance(fit, Curves) else fit.robust, robust)
     named = {"cause": cause, "reference": reference, "conf_type": conf_type, "extend": extend}
     options |= {option: value for option, value in named.items() if value is not None}
     _check_options(fit, name, handler, {"times": times, "p": p, "given": given, **options})
@@ -198,7 +198,7 @@ def predict(
         _own_times(fit, rows) if own else _points(fit, name, handler, points, rows, newdata)
     )
     if handler.columns == "terms":
-        columns = term_labels(cast(Fit, fit))
+        columns = term_labels(cast(Model, fit))
     survived = None if given is None else _time_of_each(fit, given, "given", rows, newdata)
     known = ~np.isnan(at).any(axis=0) & (True if survived is None else ~np.isnan(survived))
     kept = np.flatnonzero(np.broadcast_to(known, rows.n))
@@ -259,7 +259,7 @@ def _check_options(
 
 def _require_source(verb: str, fit: object) -> None:
     if not isinstance(fit, Curves):
-        require_fit(verb, fit)
+        require_model(verb, fit)
     elif fit.groups is None:
         raise SurvkitError(
             f"{verb}() takes the curves of groups, but these are a model's curves for given rows."
@@ -272,10 +272,10 @@ def _rows(
 ) -> Rows:
     defaults = (
         {"reference": fit._default_reference}
-        if isinstance(fit, Fit) and handler.columns != "terms"
+        if isinstance(fit, Model) and handler.columns != "terms"
         else {}
     )
-    if handler.response and fit.frame.response.kind == "binary":  # new sets have no outcome yet
+    if handler.response and fit._response.kind == "binary":  # new sets have no outcome yet
         return fit._rows(newdata, strata=False)
     rows = fit._rows(newdata, handler.response, handler.strata(defaults | options))
     if not own_times:
@@ -307,7 +307,7 @@ def _points(
     if handler.columns == "times" and isinstance(points, str):
         return _time_of_each(fit, points, "times", rows, newdata)[None], None
     values = (
-        fit.frame.response.matched(as_times(points))
+        fit._response.matched(as_times(points))
         if handler.columns == "times"
         else as_probabilities(points)
     )
@@ -325,10 +325,10 @@ def _points(
 
 def _time_of_each(fit: Source, spec: Any, option: str, rows: Rows, newdata: Any) -> Floats:
     if not isinstance(spec, str) and not pd.api.types.is_list_like(spec):
-        return np.full(rows.n, fit.frame.response.matched(as_times(spec, option))[0])
+        return np.full(rows.n, fit._response.matched(as_times(spec, option))[0])
     if isinstance(spec, list | tuple):
         spec = as_vector(spec, option)
     values = option_values(rows, spec, option, newdata)
     if values.dtype.kind not in "fiu" or np.isinf(values).any():
         raise SurvkitError(f"{option}= must hold finite times.")
-    return fit.frame.response.matched(values.astype(float))
+    return fit._response.matched(values.astype(float))

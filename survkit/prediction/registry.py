@@ -14,9 +14,10 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, completed, listing, public, suggest
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.prediction.curve_tables import Curves
 
-Source = Fit | Curves
+Source = Model | Curves
 Function = TypeVar("Function", bound=Callable[..., Any])
 Obstacle = Callable[[Any], str | None]
 """Given a fit, the reason that it cannot offer a type, or None if it can."""
@@ -106,7 +107,7 @@ class Registry(Generic[AnyHandler]):
         offered = self.offered(fit, default)
         why = f": {reason}." if reason else f".{suggest(full, offered)}"
         raise SurvkitError(
-            f"This {'fit' if isinstance(fit, Fit) else 'result'} has no {self.noun} of type"
+            f"This {'fit' if isinstance(fit, Model) else 'result'} has no {self.noun} of type"
             f" {full!r}{why} It offers {listing(offered, len(offered)) or 'none'}."
         )
 
@@ -210,7 +211,7 @@ def register_prediction(
     return PREDICTIONS.adding(fit_class, name, handler)
 
 
-def term_labels(fit: Fit) -> "pd.Index[str]":
+def term_labels(fit: Model) -> "pd.Index[str]":
     """Return the labels of the main equation's terms."""
     return pd.Index([term.label for term in fit.design.terms], name="term")
 
@@ -220,4 +221,4 @@ END_LABELS = ("left", "right")
 
 def has_two_ends(fit: Source) -> bool:
     """Tell whether a row's own time is an interval."""
-    return fit.frame.response.kind == "interval"
+    return fit._response.kind == "interval"

@@ -10,24 +10,23 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.steps import LEVEL_TOLERANCE, StepCurves, crossing
-from survkit.numerics.segments import Segments
+from survkit.numerics.segments import Segments, spread_ranges
 from survkit.prediction.curve_tables import Curves
 from survkit.risk_sets.counts import Counts
 from survkit.risk_sets.timeline import Timeline, lookup
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class StepTables(Curves):
-    """Kaplan-Meier, Aalen-Johansen or Cox curves, with a row at each observed time."""
+class EventTimeTables(Curves):
+    """Step curves with a row at each event time and at the end of follow-up, and no counts."""
 
     predicted: StepCurves
-    counts: Counts
 
     def quantiles(self, p: Floats, midpoint: bool = True) -> pd.DataFrame:
         """As for any curves; without `midpoint`, a stretch on the level gives its start."""
         self._require_rows(len(p) * len(self.labels))
-        curve, slots, estimates = self._steps
-        timeline, columns = Timeline(self.counts.sets.time[slots], Segments.of_runs(curve)), {}
+        (curve, time), estimates = self._steps, self._estimates_at_steps
+        timeline, columns = Timeline(time, Segments.of_runs(curve)), {}
 
         def times(falling: Floats, share: float) -> Floats:
             if midpoint:
@@ -47,6 +46,60 @@ class StepTables(Curves):
             }
         return self._long("p", p, columns)
 
+    def _last_steps(self) -> pd.DataFrame:
+        last = self.predicted.last_times[None, self.predicted.stratum]
+        columns = {
+            name: {"time": last} | self._estimates(self.predicted, last, name)
+            for name in self.states
+        }
+        return self._long("time", np.zeros(1), columns)
+
+    def _of_groups(self, se: bool) -> PredictedCurves:
+        return self.predicted if se else self.predicted.without_errors()
+
+    @cached_property
+    def _steps(self) -> tuple[Ints, Floats]:
+        """The curve and the time of each row of the whole table."""
+        curves = self.predicted
+        timeline, last = curves.timeline, curves.follow_up
+        first, end = (timeline.first_after(curves.stratum, t) for t in (curves.given, last))
+        end = np.maximum(first, end)
+        self._require_rows((end - first + 1).sum(dtype=np.int64))
+        curve, slots = spread_ranges(first, end)
+        later = np.flatnonzero((end == first) | (lookup(timeline.time, end - 1) < last))
+        places = np.searchsorted(curve, later, "right")
+        return np.insert(curve, places, later), np.insert(timeline.time[slots], places, last[later])
+
+    @cached_property
+    def _estimates_at_steps(self) -> dict[str, dict[str, Floats]]:
+        """Each state's columns of the whole table."""
+        curve, time = self._steps
+        rows = self.predicted.take(curve)
+        return {
+            name: {key: each[0] for key, each in self._estimates(rows, time[None], name).items()}
+            for name in rows.states
+        }
+
+    def _own_table(self) -> pd.DataFrame:
+        curve, time = self._steps
+        keys = {"strata": self.strata(curve), "time": time}
+        return self._joined(
+            {
+                name: pd.DataFrame(keys | self._counts_at_steps(name) | columns)
+                for name, columns in self._estimates_at_steps.items()
+            }
+        )
+
+    def _counts_at_steps(self, state: str) -> dict[str, Floats]:
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class StepTables(EventTimeTables):
+    """Kaplan-Meier, Aalen-Johansen or Cox curves, with a row and counts at each observed time."""
+
+    counts: Counts
+
     def at_risk(self, times: Floats) -> Floats:
         """Return the number at risk, with a row for each time and a column for each curve."""
         at_risk = self.counts.at_risk(times)
@@ -57,38 +110,24 @@ class StepTables(Curves):
         )
 
     @cached_property
-    def _steps(self) -> tuple[Ints, Ints, dict[str, dict[str, Floats]]]:
-        """The curve and slot of each row of the whole table, and each state's estimates there."""
+    def _slots(self) -> tuple[Ints, Ints]:
+        """The curve of each row of the whole table, and its slot among the counts."""
         first, end = self.counts.ranges()
         self._require_rows((end - first).sum(dtype=np.int64))
-        curve, slots = self.counts.steps()
-        rows, times = self.predicted.take(curve), self.counts.sets.time[None, slots]
-        estimates = {
-            name: {key: values[0] for key, values in self._estimates(rows, times, name).items()}
-            for name in rows.states
-        }
-        return curve, slots, estimates
+        return self.counts.steps()
 
-    def _own_table(self) -> pd.DataFrame:
-        (curve, slots, estimates), counts = self._steps, self.counts
-        keys = {
-            "strata": self.strata(curve),
-            "time": counts.sets.time[slots],
+    @cached_property
+    def _steps(self) -> tuple[Ints, Floats]:
+        curve, slots = self._slots
+        return curve, self.counts.sets.time[slots]
+
+    def _counts_at_steps(self, state: str) -> dict[str, Floats]:
+        counts, slots = self.counts, self._slots[1]
+        return {
             "n_risk": counts.n_risk[slots],
+            "n_event": counts.n_event[state][slots],
+            "n_censor": counts.n_censor[slots],
         }
-        return self._joined(
-            {
-                name: pd.DataFrame(
-                    {
-                        **keys,
-                        "n_event": counts.n_event[name][slots],
-                        "n_censor": counts.n_censor[slots],
-                        **columns,
-                    }
-                )
-                for name, columns in estimates.items()
-            }
-        )
 
     def _counts_at(self, times: Floats) -> dict[str, dict[str, Floats]]:
         counts, n_risk = self.counts, self.at_risk(times)
@@ -102,16 +141,5 @@ class StepTables(Curves):
             for name, events in counts.n_event.items()
         }
 
-    def _last_steps(self) -> pd.DataFrame:
-        last = self.predicted.last_times[None, self.predicted.stratum]
-        columns = {
-            name: {"time": last} | self._estimates(self.predicted, last, name)
-            for name in self.states
-        }
-        return self._long("time", np.zeros(1), columns)
-
     def _take(self, positions: Ints) -> Self:
         return replace(super()._take(positions), counts=self.counts.take(positions))
-
-    def _of_groups(self, se: bool) -> PredictedCurves:
-        return self.predicted if se else replace(self.predicted, errors=None)

@@ -10,18 +10,24 @@ import numpy as np
 from survkit.arrays import Floats
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame import Design, ModelFrame, Response, Rows
 from survkit.frame.rows import offset_of
 from survkit.inference.chi_square import Test, quadratic_form
 from survkit.models.cox.curves import CoxBaseline, CoxCurves
 from survkit.models.cox.jackknife import jackknife_of
 from survkit.models.cox.model import CoxModel
-from survkit.models.cox.transforms import with_functions_for
+from survkit.models.cox.transforms import TimeTerms, with_functions_for
 from survkit.nonparametric.concordance import harrell
 from survkit.numerics.whitening import spans
 
 TIE_NAMES = {"efron": "Efron ties", "breslow": "Breslow ties", "exact": "exact ties"}
-_OF_TIME = (
+NOT_WITH_TT = dict.fromkeys(
+    ["lp", "risk", "terms", "partial", "concordance"],
+    "with tt(), a row's linear predictor changes with time",
+)
+NO_TIMES = "a conditional logistic model has no times"
+OF_TIME = (
     "survival",
     "failure",
     "cumhaz",
@@ -67,6 +73,10 @@ class PartialLikelihoodFit(Fit):
     def _baseline_model(self) -> CoxBaseline:
         return CoxBaseline.of(self.model, self.effects, {"": 0})
 
+    @property
+    def _time_terms(self) -> TimeTerms | None:
+        return self.model.time_terms
+
     @cached_property
     def _jackknife(self) -> HazardErrors:
         baseline = cast(CoxBaseline, self.predictor.baseline)
@@ -77,13 +87,10 @@ class PartialLikelihoodFit(Fit):
         return self._loglik_at_zero, 0
 
     def _centre_of_offset(self, reference: str) -> float:
-        # As in R, only the means of strata take in the offset.
-        return self._reference.offset if reference == "strata" and self.frame.strata else 0.0
+        return centre_of_offset(self, reference)
 
     def _why_not(self, what: str) -> str | None:
-        if self.model.time_terms and what in ("lp", "risk", "terms", "partial", "concordance"):
-            return "with tt(), a row's linear predictor changes with time"
-        return None
+        return NOT_WITH_TT.get(what) if self.model.time_terms else None
 
     def _options_for(self, frame: ModelFrame) -> dict[str, Any]:
         return with_functions_for(super()._options_for(frame), self.frame, frame)
@@ -166,8 +173,8 @@ class CoxFit(PartialLikelihoodFit):
         return f"partial, with {TIE_NAMES[self.model.ties] if self.model.has_ties else 'no ties'}"
 
     def _why_not(self, what: str) -> str | None:
-        if self._matched_sets and what in _OF_TIME:
-            return "a conditional logistic model has no times"
+        if self._matched_sets and what in OF_TIME:
+            return NO_TIMES
         if what == "gof" and not self.df:
             return "with no covariates the residuals lie on the diagonal by construction"
         return super()._why_not(what)
@@ -192,6 +199,11 @@ class CoxFit(PartialLikelihoodFit):
         """
         explained = cross @ self.covariance_root
         return np.asarray(explained @ explained.T)
+
+
+def centre_of_offset(model: Model, reference: str) -> float:
+    """Return what a linear predictor takes from the offset. As in R, only strata's means do."""
+    return model._reference.offset if reference == "strata" and model._schema.strata else 0.0
 
 
 def score_tests(fit: Fit, parts: Sequence[CoxFit]) -> dict[str, Test]:

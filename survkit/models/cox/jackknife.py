@@ -77,6 +77,10 @@ class WithinUnits(HazardErrors):
     def of_paths(self, paths: Paths, derivatives: Derivatives, positions: Ints | None) -> Floats:
         return np.asarray(sum(each.of_paths(paths, derivatives, positions) for each in self._parts))
 
+    def pointwise(self) -> tuple[Floats, Floats]:
+        between, within = (each.pointwise() for each in self._parts)
+        return between[0] + within[0], between[1] + within[1]
+
     @property
     def _parts(self) -> tuple[HazardErrors, HazardErrors]:
         return self.jackknife, self.within

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from survkit.curves.steps import through_log
-from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame.new_data import new_sets
 from survkit.frame.rows import offset_of, response_of
 from survkit.inference.estimates import Estimate
@@ -20,11 +20,11 @@ from survkit.prediction.registry import register_prediction
 
 
 @register_prediction(CoxFit, "expected", response=True, options=["cause", "extend"])
-def expected(fit: Fit, request: Request) -> Estimate:
+def expected(fit: Model, request: Request) -> Estimate:
     """The number of events expected over the row's own follow-up."""
-    if request.fitted is None and fit.frame.response.kind == "binary":
+    if request.fitted is None and fit._response.kind == "binary":
         return _within_sets(fit, request)
-    part = cast(CoxFit, fit._of_cause(request.options.get("cause")))
+    part = fit._of_cause(request.options.get("cause"))
     response = response_of(request.rows)
     curves = requested_curves(part, replace(request, given=response.entry))
     times = response.time[None]
@@ -33,12 +33,12 @@ def expected(fit: Fit, request: Request) -> Estimate:
         return estimate.unknown_where(curves.past_follow_up(times, request.options.get("extend")))
     # Under Efron's method a fitted row has less than the whole hazard at its own tied event.
     return through_log(
-        expected_events(part)[None, request.fitted],
+        expected_events(cast(CoxFit, part))[None, request.fitted],
         None if estimate.error is None else estimate.std_error,
     )
 
 
-def _within_sets(fit: Fit, request: Request) -> Estimate:
+def _within_sets(fit: Model, request: Request) -> Estimate:
     """Each row's probability of being the one case of its set in the new data."""
     rows, x = request.rows, request.rows.matrix()
     sets = new_sets(rows) + 1  # 0 gathers the rows whose set is missing

@@ -114,8 +114,7 @@ def transforms_of(
         assert coding is not None
         levels = _as_stored(frame, term, value)
         learned = _learn(function, term.label, levels.take(value.codes), times, env)
-        decoder = np.linalg.pinv(np.vstack([np.ones(len(levels)), coding])).T
-        transform = FactorTransform(term.label, learned, term.columns, levels, decoder)
+        transform = FactorTransform(term.label, learned, term.columns, levels, decoder_of(coding))
         yield transform, len(transform(levels, np.resize(times, len(levels))))
         return
     matrix = frame.matrix()
@@ -126,6 +125,11 @@ def transforms_of(
         )
         each = Transform(name, own, slice(source, source + 1))
         yield each, _probe(each, x, times)
+
+
+def decoder_of(coding: Floats) -> Floats:
+    """Return the matrix that turns a constant and a factor's contrasts into its indicators."""
+    return np.linalg.pinv(np.vstack([np.ones(coding.shape[1]), coding])).T
 
 
 def _as_stored(frame: ModelFrame, term: Term, value: Categories) -> Any:

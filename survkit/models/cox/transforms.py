@@ -32,6 +32,7 @@ class TimeTerms:
     fixed: Ints
     varying: Ints
     fixed_sources: Ints
+    widths: Sequence[int]  # how many columns each transform makes
 
     def values(self, matrix: Floats, rows: Ints, times: Floats) -> Floats:
         """Return the varying columns, for `rows` of `matrix` broadcast against `times`."""
@@ -66,22 +67,32 @@ def time_terms(frame: ModelFrame, tt: Any, env: Mapping[str, Any] | None) -> Tim
     if not labels:
         return None
     functions = dict(zip(labels, _one_for_each(tt, labels), strict=True))
+    made = {
+        term.label: list(transforms_of(frame, term, codings[0], functions[term.label], env))
+        for term, codings in zip(design.terms, design.codings, strict=True)
+        if term.special == "tt"
+    }
+    return with_transforms(design, made)
+
+
+def with_transforms(design: Design, made: Mapping[str, list[tuple[Transform, int]]]) -> TimeTerms:
+    """Lay out a design, given each `tt()` term's transforms and how many columns they make."""
     names, terms, transforms, sources = list[str](), [], [], list[int]()
-    for term, codings in zip(design.terms, design.codings, strict=True):
+    for term in design.terms:
         start = len(names)
         if term.special != "tt":
             names += design.names[term.columns]
             sources += range(term.columns.start, term.columns.stop)
         else:
-            for each, width in transforms_of(frame, term, codings[0], functions[term.label], env):
+            for each, width in made[term.label]:
                 transforms.append(each)
                 names += each.column_names(width)
                 sources += [-1] * width
         terms.append(replace(term, columns=slice(start, len(names))))
-    origin = np.array(sources)
+    origin, widths = np.array(sources), [width for each in made.values() for _, width in each]
     fixed, varying = np.flatnonzero(origin >= 0), np.flatnonzero(origin < 0)
     return TimeTerms(
-        Design(tuple(names), tuple(terms), False), transforms, fixed, varying, origin[fixed]
+        Design(tuple(names), tuple(terms), False), transforms, fixed, varying, origin[fixed], widths
     )
 
 

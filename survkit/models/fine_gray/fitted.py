@@ -15,7 +15,11 @@ from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.models.cox.fitting import cox_fields
 from survkit.models.fine_gray.subdistribution import SubdistributionModel
 
-_NOT_FOR_INCIDENCE = {
+NOT_CONDITIONAL = (
+    "given= and start_time= condition on being free of every event, but crr() does not model the"
+    " other causes. Use a cause-specific coxph()."
+)
+NOT_FOR_INCIDENCE = {
     **dict.fromkeys(
         ["gof", "coxsnell", "deviance"],
         "a subdistribution is no distribution, so its residuals are not exponential",
@@ -67,10 +71,7 @@ class FineGrayFit(PartialLikelihoodFit):
         self, rows: Rows, given: Floats | None = None, se: bool = False, robust: bool | None = None
     ) -> CoxCurves:
         if given is not None:
-            raise SurvkitError(
-                "given= and start_time= condition on being free of every event, but crr() does not"
-                " model the other causes. Use a cause-specific coxph()."
-            )
+            raise SurvkitError(NOT_CONDITIONAL)
         return super().curves(rows, None, se, robust)
 
     def _baseline_model(self) -> CoxBaseline:
@@ -82,7 +83,7 @@ class FineGrayFit(PartialLikelihoodFit):
         return self
 
     def _why_not(self, what: str) -> str | None:
-        return _NOT_FOR_INCIDENCE.get(what)
+        return NOT_FOR_INCIDENCE.get(what)
 
     @property
     def censoring(self) -> dict[str, int]:

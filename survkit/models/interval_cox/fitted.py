@@ -21,7 +21,7 @@ from survkit.numerics.groups import group_sums
 from survkit.numerics.searches import run_search
 from survkit.numerics.whitening import spans
 
-_NO_CURVE_ERRORS = (
+NO_CURVE_ERRORS = (
     "the curves of intervalcox() have no standard errors or confidence intervals, because they"
     " converge too slowly for the delta method or the plain bootstrap. For those, fit a spline"
     " baseline with intervalreg(dist=RoystonParmar())"
@@ -86,7 +86,7 @@ class IntervalCoxFit(Fit):
     def _why_not(self, what: str) -> str | None:
         if what == "gof" and not self.df:
             return "with no covariates the residuals lie on the diagonal by construction"
-        return _NO_CURVE_ERRORS if what == "se_fit" else None
+        return NO_CURVE_ERRORS if what == "se_fit" else None
 
     def _baseline_model(self) -> IntervalBaseline:
         return self.baseline

@@ -13,6 +13,7 @@ from survkit.curves.base import PredictedCurves
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.estimation.driver import starting_values
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Design, ModelFrame, Rows
 from survkit.frame.causes import (
@@ -98,8 +99,7 @@ class CauseSpecificFit(Fit):
     @property
     def _term_positions(self) -> dict[str, Ints]:
         """Where each term's coefficients stand, in all the causes."""
-        positions = np.arange(len(self.names)).reshape(len(self.parts), -1)
-        return {term.label: positions[:, term.columns].ravel() for term in self.design.terms}
+        return positions_by_cause(self)
 
     def coefficients_of(self, term: Any = None) -> list[str]:
         """Return the estimated coefficients of some terms in every cause; other names pass."""
@@ -152,6 +152,10 @@ class CauseSpecificFit(Fit):
     def _jackknife(self) -> HazardErrors:
         return jackknife_of(self, [part.model for part in self.parts], self._baseline_model().parts)
 
+    @property
+    def _parts(self) -> tuple[CoxFit, ...]:
+        return self.parts
+
     def _of_cause(self, cause: Any) -> CoxFit:
         return self.for_cause(cause)
 
@@ -192,6 +196,12 @@ class CauseSpecificFit(Fit):
             for cause, part in zip(self.causes, self.parts, strict=True)
             if part.df and not (brief or part.model.time_terms)
         }
+
+
+def positions_by_cause(model: Model) -> dict[str, Ints]:
+    """Return where each term's coefficients stand, in all the causes."""
+    positions = np.arange(len(model.names)).reshape(len(model._parts), -1)
+    return {term.label: positions[:, term.columns].ravel() for term in model.design.terms}
 
 
 def fit_causes(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 
@@ -48,6 +49,9 @@ class CauseSpecificCurves(StepCurves):
             for name in ("hazard", "risk", "gradient")
         )
         return Increments(slots, hazard.sum(axis=0), hazard, risk, gradient)
+
+    def without_errors(self) -> Self:
+        return replace(self, errors=None, causes=[each.without_errors() for each in self.causes])
 
     def cumhaz(self, times: Floats, state: int = 0) -> Estimate:
         if self.errors and not state:

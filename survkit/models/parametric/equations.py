@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from survkit.arrays import Floats, Ints
-from survkit.frame import ModelFrame, Rows
+from survkit.frame import Rows
+from survkit.frame.rows import Schema
 from survkit.models.parametric.families import Family
 from survkit.numerics.sizes import MOST_SCALES, require_size
 from survkit.numerics.whitening import consecutive
@@ -48,34 +49,34 @@ class Equation:
         return np.eye(len(self.names)).take(codes, axis=1).T
 
 
-def stata_equations(frame: ModelFrame, family: Family) -> tuple[Equation, ...]:
+def stata_equations(schema: Schema, family: Family) -> tuple[Equation, ...]:
     """Return the main equation, and those of `ancillary()` and `ancillary2()`."""
-    equations = [_from_design(frame, "main", "")]
+    equations = [_from_design(schema, "main", "")]
     for parameter, design in zip(family.ancillary, family.designs, strict=True):
         if design:
-            equations.append(_from_design(frame, design, f"{parameter}:"))
+            equations.append(_from_design(schema, design, f"{parameter}:"))
         else:
             equations.append(Equation((f"{parameter}:(Intercept)",), "constant"))
     return tuple(equations)
 
 
-def r_equations(frame: ModelFrame, family: Family) -> tuple[Equation, ...]:
+def r_equations(schema: Schema, family: Family) -> tuple[Equation, ...]:
     """Return the main equation, and the log scale: one for all rows or one for each stratum."""
-    main = _from_design(frame, "main", "")
+    main = _from_design(schema, "main", "")
     if not family.ancillary:
         return (main,)
-    if frame.strata is None or len(frame.strata.levels) == 1:
+    if schema.strata is None or len(schema.strata) == 1:
         return main, Equation(family.ancillary, "constant")
     remedy = (
         "survreg() gives each stratum its own scale. Merge strata, or use cluster() or coxph()."
     )
-    require_size(len(frame.strata.levels), MOST_SCALES, "strata()", "scales", remedy)
-    names = tuple(f"Log(scale[{level}])" for level in frame.strata.levels)
+    require_size(len(schema.strata), MOST_SCALES, "strata()", "scales", remedy)
+    names = tuple(f"Log(scale[{level}])" for level in schema.strata)
     return main, Equation(names, "strata", intercept=False)
 
 
-def _from_design(frame: ModelFrame, source: str, prefix: str) -> Equation:
-    design = frame.designs[source]
+def _from_design(schema: Schema, source: str, prefix: str) -> Equation:
+    design = schema.designs[source]
     return Equation(tuple(prefix + name for name in design.names), source, design.intercept)
 
 

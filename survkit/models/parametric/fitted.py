@@ -15,9 +15,10 @@ from survkit.estimation.fit import Fit
 from survkit.frame import Rows
 from survkit.inference.estimates import Estimate
 from survkit.models.parametric.contributions import row_logliks
-from survkit.models.parametric.distribution import FamilyDistribution, FamilyModel
+from survkit.models.parametric.distribution import FamilyModel
 from survkit.models.parametric.equations import Equation, positions_of, predictors
 from survkit.models.parametric.families import Family, LocationScale
+from survkit.models.parametric.model import ParametricModel
 from survkit.models.parametric.objective import solve
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
@@ -28,7 +29,7 @@ _METRICS = {"ph": ", proportional hazards", "aft": ", accelerated failure time",
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ParametricFit(Fit):
+class ParametricFit(ParametricModel, Fit):
     """The result of `intervalreg`. See `Fit` for what every fit has.
 
     Attributes
@@ -47,37 +48,9 @@ class ParametricFit(Fit):
     equations: tuple[Equation, ...]
     local_peak: bool = False
 
-    _default_prediction: ClassVar[str] = "median"
-
     @property
     def title(self) -> str:
         return f"{self.family.name} regression{_METRICS[self.family.metric]}"
-
-    @property
-    def varying_shape(self) -> bool:
-        """Whether any ancillary parameter differs between rows."""
-        return not all(equation.constant for equation in self.equations[1:])
-
-    @property
-    def ratios_vary(self) -> bool:
-        """Whether a change in a main covariate may also change an ancillary parameter."""
-        return self.varying_shape
-
-    @property
-    def ratio_name(self) -> str | None:
-        return None if self._why_not("exponentiate") else self.family.ratio_name
-
-    def _why_not(self, what: str) -> str | None:
-        if what != "exponentiate":
-            return None
-        if not self.family.positive:
-            return f"the {self.family.name} model's coefficients are differences, not log ratios."
-        if self.ratios_vary:
-            return (
-                "the ancillary parameters depend on covariates, so exp(coef) is not one ratio for"
-                " all times. Use predict(fit, type='hr', times=...) or predicted quantiles."
-            )
-        return None
 
     def parameters(self, rows: Rows, order: int = 0) -> list[Jet]:
         """Return each parameter's value in each row, with derivatives up to `order`."""
@@ -87,20 +60,12 @@ class ParametricFit(Fit):
         """Return each equation's design matrix."""
         return [equation.matrix(rows) for equation in self.equations]
 
-    def distribution(self, rows: Rows, se: bool = False) -> FamilyDistribution:
-        """Return the distribution of each row's event time, with derivatives if `se`."""
-        return self._baseline_model().distribution(
-            rows, self.effects, self._covariance if se else None
-        )
-
     def _baseline_model(self) -> FamilyModel:
         return FamilyModel(self.family, self.equations)
 
     def _risk_scores(self) -> Floats:
-        if self.family.metric == "ph" and not self.ratios_vary:
-            return super()._risk_scores()
-        if isinstance(self.family, LocationScale) and not self.ratios_vary:
-            return -super()._risk_scores()
+        if self._risk_direction:
+            return self._risk_direction * super()._risk_scores()
         # Equal rows must tie, which rounding in a matrix product can spoil.
         medians = self.distribution(self.frame).time_at(np.full(self.n, np.log(np.log(2))))
         return -medians.astype(np.float32)

@@ -10,7 +10,7 @@ from survkit.errors import SurvkitError
 from survkit.inference.estimates import Estimate
 from survkit.models.parametric.equations import positions_of
 from survkit.models.parametric.families import LocationScale
-from survkit.models.parametric.fitted import ParametricFit
+from survkit.models.parametric.model import ParametricModel
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 from survkit.prediction.prediction_handlers import requested_curves
@@ -18,33 +18,33 @@ from survkit.prediction.prediction_verb import Request
 from survkit.prediction.registry import register_prediction
 
 
-def lacks_location(fit: ParametricFit) -> str | None:
+def lacks_location(fit: ParametricModel) -> str | None:
     """Say why a fit has no location and scale, if it has none."""
     if isinstance(fit.family, LocationScale):
         return None
     return f"the {fit.family.name} family is not a location-scale one"
 
 
-def location_scale(fit: ParametricFit) -> LocationScale:
+def location_scale(fit: ParametricModel) -> LocationScale:
     """Return the family of a fit that `lacks_location` has passed."""
     assert isinstance(fit.family, LocationScale)
     return fit.family
 
 
-@register_prediction(ParametricFit, "hazard", columns="times", default="own", options=["given"])
-def hazard(fit: ParametricFit, request: Request) -> Estimate:
+@register_prediction(ParametricModel, "hazard", columns="times", default="own", options=["given"])
+def hazard(fit: ParametricModel, request: Request) -> Estimate:
     """h(t), which is 0 before a time that the row is known to have survived."""
     return requested_curves(fit, request).hazard(request.at)
 
 
-def _lacks_baseline(fit: ParametricFit) -> str | None:
+def _lacks_baseline(fit: ParametricModel) -> str | None:
     if all(equation.intercept or equation.source == "strata" for equation in fit.equations):
         return None
     return "an equation with no intercept leaves it no baseline hazard"
 
 
-@register_prediction(ParametricFit, "hr", columns="times", default="none", unless=_lacks_baseline)
-def hazard_ratio(fit: ParametricFit, request: Request) -> Estimate:
+@register_prediction(ParametricModel, "hr", columns="times", default="none", unless=_lacks_baseline)
+def hazard_ratio(fit: ParametricModel, request: Request) -> Estimate:
     """The hazard over that of a row whose covariates are all 0, or at their first level."""
     times = request.at
     if fit.family.constant_hazard_ratios and not fit.varying_shape:
@@ -69,8 +69,8 @@ def hazard_ratio(fit: ParametricFit, request: Request) -> Estimate:
     return Estimate(log_ratio.value, law.std_error(log_ratio), np.exp)
 
 
-@register_prediction(ParametricFit, "response", unless=lacks_location)
-def response(fit: ParametricFit, request: Request) -> Estimate:
+@register_prediction(ParametricModel, "response", unless=lacks_location)
+def response(fit: ParametricModel, request: Request) -> Estimate:
     """The location, on the time scale. For the Weibull, 63% have had the event by then."""
     family, law = location_scale(fit), fit.distribution(request.rows, request.se_fit)
     location = family.split(*law.parameters)[0]
@@ -78,14 +78,14 @@ def response(fit: ParametricFit, request: Request) -> Estimate:
 
 
 @register_prediction(
-    ParametricFit,
+    ParametricModel,
     "uquantile",
     columns="p",
     default=(0.1, 0.9),
     options=["given"],
     unless=lacks_location,
 )
-def linear_quantile(fit: ParametricFit, request: Request) -> Estimate:
+def linear_quantile(fit: ParametricModel, request: Request) -> Estimate:
     """Quantiles on the scale where the model is linear, which is usually log time."""
     curves = cast(ContinuousCurves, requested_curves(fit, request))
     law = curves.law

@@ -174,7 +174,7 @@ def turnbull_curves(frame: ModelFrame, conf_int: float, start_time: float | None
         sampling=sampling if sampling.robust else replace(sampling, cluster=None),
     )
     return TurnbullCurves(
-        frame=frame,
+        _frame=frame,
         labels=labels,
         groups=grouping,
         predicted=predicted,

@@ -24,7 +24,7 @@ from survkit.models.cox.penalised.variance import prior_of
 from survkit.prediction.prediction_handlers import linear_predictor, register_linear, risk
 from survkit.prediction.prediction_verb import Request
 
-_NOT_WITH_FRAILTY = {
+NOT_WITH_FRAILTY = {
     "gof": "the predicted frailties are fitted to the very residuals that it would check",
     "anova": "with a frailty, loglik depends on the predicted frailties, which change from model to"
     " model. Use wald_test() for a term and fit.theta_test for the frailty, or compare two fits'"
@@ -116,7 +116,7 @@ class FrailtyFit(PenalisedFit):
         return BoundaryTest(self._theta_statistic, 1, "Test of theta = 0")
 
     def _why_not(self, what: str) -> str | None:
-        return _NOT_WITH_FRAILTY.get(what) or super()._why_not(what)
+        return NOT_WITH_FRAILTY.get(what) or super()._why_not(what)
 
     def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
         """The fitted rows are predicted at their own frailties, and new ones at a frailty of 1."""
@@ -177,7 +177,7 @@ def _of_new_data(
     handler: Callable[[Fit, Request], Estimate], fit: Fit, request: Request
 ) -> Estimate:
     if request.se_fit and request.fitted is not None:
-        raise SurvkitError(f"se_fit=True does not apply here: {_NOT_WITH_FRAILTY['se_fit']}.")
+        raise SurvkitError(f"se_fit=True does not apply here: {NOT_WITH_FRAILTY['se_fit']}.")
     return handler(fit, request)
 
 

@@ -1,0 +1,96 @@
+"""Estimates and their covariance, as a fit and a loaded model both have them."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from survkit.arrays import Bools, Floats
+from survkit.frame import Design
+from survkit.inference.covariance import Covariance
+
+
+class Coefficients(ABC):
+    """What follows from the estimates and a factor of their covariance, with no rows."""
+
+    names: tuple[str, ...]
+    estimate: Floats
+    covariance_root: Floats
+    infinite: tuple[str, ...]
+    _infinite_directions: Floats | None
+
+    @property
+    @abstractmethod
+    def design(self) -> Design:
+        """The main equation's columns and terms."""
+
+    @property
+    @abstractmethod
+    def robust(self) -> bool:
+        """Whether `vcov` is the sandwich estimate."""
+
+    @cached_property
+    def root(self) -> Floats:
+        """A matrix R with R R' the covariance in use."""
+        return self.covariance_root
+
+    @property
+    def vcov_model(self) -> pd.DataFrame:
+        """The inverse of the observed information, for the weights as they were given."""
+        return self._labelled(self.covariance_root @ self.covariance_root.T)
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        """The estimate of every parameter."""
+        return pd.Series(self.estimate, index=self._terms, name="coef", copy=True)
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        """The standard errors, robust if the fit is; NaN for an aliased or infinite coefficient."""
+        return pd.Series(self._std_errors(self.root), index=self._terms, name="se")
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The covariance of the estimates, robust if the fit is."""
+        return self._labelled(self.root @ self.root.T) if self.robust else self.vcov_model
+
+    @property
+    def estimated(self) -> Bools:
+        """Which parameters are not aliased."""
+        estimated: Bools = ~np.isnan(self.estimate)
+        return estimated
+
+    @property
+    def effects(self) -> Floats:
+        """The estimates with 0 for aliased columns, ready to multiply a design matrix."""
+        return np.where(self.estimated, self.estimate, 0.0)
+
+    @property
+    def main(self) -> slice:
+        """Where the main equation's coefficients stand."""
+        return slice(0, len(self.design.names))
+
+    @cached_property
+    def _covariance(self) -> Covariance:
+        directions = self._infinite_directions
+        if directions is None:
+            directions = np.eye(len(self.names))[:, np.isin(self.names, self.infinite)]
+        return Covariance(self.root, directions)
+
+    @property
+    def _finite(self) -> Bools:
+        """Which coefficients are neither aliased nor infinite."""
+        finite = np.array([name not in self.infinite for name in self.names], dtype=bool)
+        return np.asarray(finite & self.estimated)
+
+    def _std_errors(self, root: Floats) -> Floats:
+        return np.where(self._finite, np.linalg.norm(root, axis=1), np.nan)
+
+    def _labelled(self, covariance: Floats) -> pd.DataFrame:
+        known = np.where(np.outer(self._finite, self._finite), covariance, np.nan)
+        return pd.DataFrame(known, index=self._terms, columns=self._terms)
+
+    @property
+    def _terms(self) -> "pd.Index[str]":
+        return pd.Index(self.names, name="term")

@@ -1,0 +1,1 @@
+"""The file format of saved models. Nothing else in survkit knows how a model is stored."""

@@ -1,0 +1,155 @@
+"""Baselines that are step functions, stratum by stratum."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from survkit.arrays import Floats
+from survkit.curves.hazard_errors import HazardErrors
+from survkit.curves.intervals import Jumps
+from survkit.curves.pointwise_errors import PointwiseErrors
+from survkit.frame.rows import Schema
+from survkit.inference.covariance import Covariance
+from survkit.models.cox.curves import CoxBaseline
+from survkit.models.cox.likelihood import Baseline
+from survkit.models.cox.transforms import TimeTerms
+from survkit.models.interval_cox.curves import IntervalBaseline
+from survkit.models.interval_cox.links import Link
+from survkit.numerics.segments import Segments
+from survkit.risk_sets.timeline import Timeline
+from survkit.storage.records import Json, Range, Record, written
+
+
+def write_hazards(causes: Sequence[CoxBaseline], robust: HazardErrors | None) -> Json:
+    """Describe the baseline hazards of one or more causes, which share their times."""
+    first, strata = causes[0], []
+    between, with_beta = robust.pointwise() if robust else (None, None)
+    for code, slots in enumerate(_slices(first.timeline.strata)):
+        errors = None
+        if between is not None and with_beta is not None:
+            errors = {
+                "between_causes": written(between[..., slots]),
+                "with_coefficients": written(with_beta[..., slots]),
+            }
+        strata.append(
+            {
+                "times": written(first.timeline.time[slots]),
+                "end_of_follow_up": written(first.last_times[code]),
+                "causes": [_write_hazard(each, code, slots) for each in causes],
+                "robust_covariance": errors,
+            }
+        )
+    return {"origin": first.first_time, "strata": strata}
+
+
+def _write_hazard(baseline: CoxBaseline, code: int, slots: slice) -> Json:
+    hazard, (centres, offsets) = baseline.hazard, baseline.centres
+    return {
+        "centre": written(centres[code]),
+        "offset": written(offsets[code]),
+        **({} if hazard.origin is None else {"centre_by_time": written(hazard.origin[slots].T)}),
+        "hazard": written(hazard.increment[slots]),
+        "variance": written(hazard.variance[slots]),
+        "gradient": written(-hazard.moment[slots].T),
+    }
+
+
+def read_hazards(
+    record: Record, schema: Schema, terms: TimeTerms | None, count: int, states: Mapping[str, int]
+) -> list[CoxBaseline]:
+    """Return the baseline of each of `count` causes."""
+    strata, design = _strata(record, schema), schema.designs["main"]
+    times = [each.ascending("times") for each in strata]
+    last = np.array([each.number("end_of_follow_up") for each in strata])
+    if any((own > end).any() for own, end in zip(times, last, strict=True)):
+        raise record.fault("strata", "has a time after the end of follow-up")
+    timeline = Timeline(np.concatenate(times), _segments(record, times))
+    width, baselines = len((terms.design if terms else design).names), []
+    for cause in range(count):
+        own = [each.records("causes", count)[cause] for each in strata]
+        hazard = Baseline(
+            _by_time(own, times, "hazard", allowed="nonnegative"),
+            _by_time(own, times, "variance"),
+            -_by_time(own, times, "gradient", width).T,
+            _by_time(own, times, "centre_by_time", len(terms.varying)).T if terms else None,
+        )
+        centres = _centres(own, len(design.names))
+        origin = record.number("origin")
+        baselines.append(CoxBaseline(timeline, last, origin, centres, hazard, terms, states))
+    return baselines
+
+
+def read_robust_errors(
+    record: Record, causes: Sequence[CoxBaseline], covariance: Covariance
+) -> PointwiseErrors:
+    timeline, count, strata = causes[0].timeline, len(causes), record.records("strata")
+    shared = covariance, timeline.strata, np.array([each.hazard.variance for each in causes])
+    if {each.has("robust_covariance") for each in strata} == {False}:
+        return PointwiseErrors(*shared, None, None)
+    own = [each.record("robust_covariance") for each in strata]
+    times = [timeline.time[slots] for slots in _slices(timeline.strata)]
+    return PointwiseErrors(
+        *shared,
+        _by_time(own, times, "between_causes", count, count),
+        _by_time(own, times, "with_coefficients", count, len(covariance.root)),
+    )
+
+
+def write_jumps(baseline: IntervalBaseline) -> Json:
+    """Describe a baseline that jumps somewhere within each of some intervals."""
+    jumps = baseline.jumps
+    strata = [
+        {
+            "centre": written(centre[:-1]),
+            "offset": written(centre[-1]),
+            "left": written(jumps.left[slots]),
+            "right": written(jumps.right[slots]),
+            "level": written(jumps.levels[slots]),
+        }
+        for centre, slots in zip(baseline.centres, _slices(jumps.strata), strict=True)
+    ]
+    return {"origin": jumps.origin, "strata": strata}
+
+
+def read_jumps(record: Record, schema: Schema, link: Link) -> IntervalBaseline:
+    strata = _strata(record, schema)
+    right = [each.ascending("right", "ordered", ties=True) for each in strata]
+    left, levels = (_by_time(strata, right, key, allowed="ordered") for key in ("left", "level"))
+    if (left > np.concatenate(right)).any():
+        raise record.fault("strata", "has an interval that ends before it starts")
+    for each in strata:
+        each.ascending("level", "ordered", ties=True)
+    segments, origin = _segments(record, right), record.number("origin")
+    centres = np.column_stack(_centres(strata, len(schema.designs["main"].names)))
+    return IntervalBaseline(
+        Jumps(left, np.concatenate(right), levels, segments, origin), link, centres
+    )
+
+
+def _slices(strata: Segments) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise(strata.bounds)]
+
+
+def _strata(record: Record, schema: Schema) -> list[Record]:
+    return record.records("strata", len(schema.strata or "1"))
+
+
+def _segments(record: Record, times: list[Floats]) -> Segments:
+    if not all(map(len, times)):
+        raise record.fault("strata", "has a stratum with no times")
+    return Segments(np.cumsum([0, *map(len, times)]))
+
+
+def _centres(strata: list[Record], width: int) -> tuple[Floats, Floats]:
+    centres = np.array([each.numbers("centre", width) for each in strata])
+    return centres, np.array([each.number("offset") for each in strata])
+
+
+def _by_time(
+    strata: list[Record], times: list[Floats], key: str, *shape: int, allowed: Range = "any"
+) -> Any:
+    """Join the strata's arrays, whose last axis runs over their times."""
+    pairs = zip(strata, times, strict=True)
+    return np.concatenate([r.numbers(key, *shape, len(t), allowed=allowed) for r, t in pairs], -1)

@@ -1,0 +1,123 @@
+"""The coefficients with their covariance, the reference row, and what aliasing rules out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from survkit.arrays import Floats
+from survkit.curves.aliasing import Aliasing
+from survkit.curves.predictor import Reference
+from survkit.effects.estimability import relations_of
+from survkit.estimation.fit import Fit
+from survkit.frame.rows import Schema
+from survkit.storage.records import Json, Record, written
+
+
+@dataclass(frozen=True, eq=False)
+class StoredEstimates:
+    """The estimates, factors of their covariances, and the directions in which they diverge."""
+
+    names: tuple[str, ...]
+    estimate: Floats
+    root: Floats
+    model_root: Floats
+    infinite: tuple[str, ...]
+    directions: Floats
+    robust: bool
+
+    def take(self, part: slice, names: tuple[str, ...]) -> "StoredEstimates":
+        """Return some of them, under other names."""
+        pairs = zip(self.names[part], names, strict=True)
+        infinite = tuple(new for old, new in pairs if old in self.infinite)
+        arrays = self.estimate[part], self.root[part], self.model_root[part]
+        return StoredEstimates(names, *arrays, infinite, self.directions[part], self.robust)
+
+
+def write_estimates(fit: Fit) -> Json:
+    return {
+        "names": list(fit.names),
+        "estimates": written(fit.estimate),
+        "covariance_factor": written(fit.covariance_root),
+        "robust_covariance_factor": written(fit.root) if fit.robust else None,
+        "infinite": list(fit.infinite),
+        "infinite_directions": written(fit._covariance.infinite.T),
+    }
+
+
+def read_estimates(record: Record, names: Sequence[str]) -> StoredEstimates:
+    """Read the coefficients, which must be those that the formula gives."""
+    if record.texts("names", distinct=False) != tuple(names):
+        raise record.fault("names", "are not the columns that the formula gives")
+    count, infinite = len(names), record.texts("infinite")
+    estimate = record.numbers("estimates", count, allowed="any")
+    if np.isinf(estimate).any() or not set(infinite) <= set(names):
+        raise record.fault("estimates", "must be finite or null, and match those marked infinite")
+    estimate.flags.writeable = False
+    root = model_root = record.numbers("covariance_factor", count, None, allowed="any")
+    if robust := record.has("robust_covariance_factor"):
+        root = record.numbers("robust_covariance_factor", count, None, allowed="any")
+    directions = record.numbers("infinite_directions", None, count).T
+    return StoredEstimates(tuple(names), estimate, root, model_root, infinite, directions, robust)
+
+
+def write_reference(reference: Reference, strata: bool) -> Json:
+    by_stratum = reference.by_stratum if strata else None
+    return {
+        "means": written(reference.means),
+        "means_by_stratum": None if by_stratum is None else written(by_stratum),
+        "offset": reference.offset,
+        "other_equations": [{"name": k, "means": written(v)} for k, v in reference.further.items()],
+    }
+
+
+def read_reference(record: Record, schema: Schema) -> Reference:
+    widths = {name: len(design.names) for name, design in schema.designs.items()}
+    width, others, by_stratum = widths.pop("main"), record.named("other_equations"), None
+    if others.keys() != widths.keys():
+        raise record.fault("other_equations", "does not match the family")
+    if record.has("means_by_stratum") or schema.strata:
+        by_stratum = record.numbers("means_by_stratum", len(schema.strata or ()), width)
+    further = {name: others[name].numbers("means", widths[name]) for name in widths}
+    return Reference(record.numbers("means", width), by_stratum, record.number("offset"), further)
+
+
+def write_aliasing(part: Fit, strata: bool) -> Json | None:
+    """Describe the linear relations among one cause's columns, if a coefficient is aliased."""
+    if part.estimated.all():
+        return None
+    relations = [
+        each for each in part._predictor(se=False).aliasing if strata or each.origins is None
+    ]
+    return {
+        "among_rows": list(map(_write_relations, relations)),
+        "among_differences": _write_relations(relations_of(part)),
+    }
+
+
+def read_aliasing(record: Record, schema: Schema, width: int) -> tuple[list[Aliasing], Aliasing]:
+    """Return the relations among rows, and among differences in `width` main columns."""
+    rows = [_read_relations(each, schema) for each in record.records("among_rows")]
+    return rows, _read_relations(record.record("among_differences"), schema, width)
+
+
+def _write_relations(aliasing: Aliasing) -> Json:
+    return {
+        "equation": aliasing.equation,
+        "centre": written(aliasing.centre),
+        "scale": written(aliasing.scale),
+        "relations": written(aliasing.relations.T),
+        "means_by_stratum": None if aliasing.origins is None else written(aliasing.origins),
+    }
+
+
+def _read_relations(record: Record, schema: Schema, width: int | None = None) -> Aliasing:
+    equation, origins = record.choice("equation", schema.designs), None
+    width = len(schema.designs[equation].names) if width is None else width
+    if record.has("means_by_stratum"):
+        origins = record.numbers("means_by_stratum", len(schema.strata or ()), width)
+    centre, scale = (
+        record.numbers("centre", width),
+        record.numbers("scale", width, allowed="positive"),
+    )
+    return Aliasing(equation, centre, scale, record.numbers("relations", None, width).T, origins)

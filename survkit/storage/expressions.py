@@ -1,0 +1,179 @@
+"""All that some expressions need besides new data: columns, constants, functions and transforms.
+
+The writer and the reader walk the same expressions, so the file holds what they use and no more.
+Whatever a subset, a weight or the inside of a summary read is left behind.
+"""
+
+from collections.abc import Container, Iterable, Iterator, Mapping
+from typing import Any
+
+from survkit.errors import listing
+from survkit.formula.context import Memory
+from survkit.formula.environment import is_variable, read_env_value
+from survkit.formula.functions.user_functions import Frozen
+from survkit.formula.syntax import Call, Chain, Node, Subscript, column_name
+from survkit.formula.values import Categories, Numbers, Value
+from survkit.storage.records import Damaged, Json, Record, Unsupplied, cannot_save
+from survkit.storage.transforms import (
+    BY_FUNCTION,
+    LEVELS,
+    OF_ROWS,
+    ROW_BY_ROW,
+    SET,
+    SUMMARY,
+    Kind,
+)
+from survkit.storage.values import read_type, read_value, write_type, write_value
+
+_LONGEST_SUMMARY = 101
+_IN, _LEVELS_OF = "%in%", "levels of "
+
+
+def walk(node: Node, summaries: Container[str]) -> Iterator[Node]:
+    """Yield the parts of an expression that new data may reach. `summaries` are fixed values."""
+    yield node
+    children = node.children
+    if node.label in summaries or column_name(node) is not None:
+        children = ()
+    elif isinstance(node, Chain):
+        children = (node.first, *(each for mark, each in node.links if mark != _IN))
+    elif isinstance(node, Call) and node.function == "C":  # the contrast is stored as a table
+        named = [each for key, each in node.arguments if key == "object"]
+        children = (*named, *(each for key, each in node.arguments if key is None))[:1]
+    for child in children:
+        yield from walk(child, summaries)
+
+
+def sets_in(node: Node) -> list[Node]:
+    """Return the right sides of an expression's own %in% operators."""
+    return [each for mark, each in node.links if mark == _IN] if isinstance(node, Chain) else []
+
+
+def reached(nodes: Iterable[Node], memory: Memory) -> list[Node]:
+    """Return the parts of some fitted expressions that new data may reach."""
+    summaries = {
+        part.label
+        for node in nodes
+        for part in node.walk()
+        if part.label in memory.learned and _kind_of(part, memory) is SUMMARY
+    }
+    return [part for node in nodes for part in walk(node, summaries)]
+
+
+def write_expressions(nodes: list[Node], memory: Memory) -> Json:
+    """Describe what these expressions took from the data and from `env`."""
+    parts, transforms = reached(nodes, memory), dict[str, Json]()
+
+    def add(key: str, node: Node, kind: Kind) -> None:
+        transforms[key] = {"kind": kind.name, "of": node.label, **kind.write(memory.learned[key])}
+
+    for node in parts:
+        if node.label in memory.learned:
+            add(node.label, node, _storable_kind(node, memory))
+        if _LEVELS_OF + node.label in memory.learned:
+            transforms[_LEVELS_OF + node.label] = {"kind": "observed levels", "of": node.label}
+            transforms[_LEVELS_OF + node.label] |= LEVELS.write(
+                memory.learned[_LEVELS_OF + node.label]
+            )
+        for members in (each for each in sets_in(node) if _IN + each.label in memory.learned):
+            if any(column_name(each) in memory.types for each in reached([members], memory)):
+                raise cannot_save(
+                    f"{node.label} keeps the fitted values of {members.label}. List the set in the"
+                    " formula, or compute the condition as a column."
+                )
+            add(_IN + members.label, members, SET)
+    names = dict.fromkeys(name for node in parts if (name := column_name(node)) is not None)
+    constants = [n for n in names if n not in memory.types and n in memory.env]
+    return {
+        "columns": [{"name": n, **write_type(memory.types[n])} for n in names if n in memory.types],
+        "constants": [
+            {"name": name, **write_value(read_env_value(memory.env[name], name))}
+            for name in constants
+            if is_variable(memory.env[name])
+        ],
+        "functions": sorted(
+            {n.function for n in parts if _is_users(n, memory) and isinstance(n, Call)}
+        ),
+        "transforms": list(transforms.values()),
+    }
+
+
+def read_expressions(record: Record, nodes: list[Node], env: Mapping[str, Any]) -> Memory:
+    """Return the memory with which these expressions treat new data as they did the fitted."""
+    memory = Memory(complete=True)
+    memory.types = {name: read_type(each) for name, each in record.named("columns").items()}
+    memory.env = {name: read_value(each) for name, each in record.named("constants").items()}
+    memory.env |= supplied_functions(record.texts("functions"), env)
+    calls = {n.label: n for node in nodes for n in node.walk() if isinstance(n, Call)}
+    for each in record.records("transforms"):
+        label, name = each.text("of"), each.text("kind")
+        if name in ("observed levels", SET.name):
+            key, kinds = (_IN + label, [SET]) if name == SET.name else (_LEVELS_OF + label, [])
+        elif label in calls and _is_users(calls[label], memory):
+            key, kinds = label, [SUMMARY, ROW_BY_ROW]
+        elif label in calls and calls[label].function in BY_FUNCTION:
+            key, kinds = label, [BY_FUNCTION[calls[label].function]]
+        else:
+            raise each.fault("of", "is no transform of the formula")
+        by_name = {kind.name: kind for kind in kinds} or {name: LEVELS}
+        if key in memory.learned:
+            raise each.fault("of", "is repeated")
+        memory.learned[key] = by_name[each.choice("kind", by_name)].read(each)
+    for node in reached(nodes, memory):
+        if _is_users(node, memory) and node.label not in memory.learned:
+            raise Damaged(f"it does not describe {node.label}")
+    return memory
+
+
+def supplied_functions(names: Iterable[str], env: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the user's functions of these names. No other name in `env` can be reached."""
+    if lacking := [name for name in names if not callable(env.get(name))]:
+        raise Unsupplied(
+            f"This model needs your Python function {listing(lacking, 12)}, since a file holds no"
+            f" code. Supply the same one as in the fit: load(path, env={{{lacking[0]!r}: ...}})."
+        )
+    return {name: env[name] for name in names}
+
+
+def calls_users_code(node: Node, memory: Memory) -> bool:
+    return any(_is_users(part, memory) for part in node.walk())
+
+
+def _is_users(node: Node, memory: Memory) -> bool:
+    if not isinstance(node, Call):
+        return False
+    return callable(memory.env.get(node.function))
+
+
+def _kind_of(node: Node, memory: Memory) -> Kind | None:
+    if _is_users(node, memory):
+        state = memory.learned[node.label]
+        return SUMMARY if isinstance(state, Value) else ROW_BY_ROW if state is True else None
+    return BY_FUNCTION.get(node.function) if isinstance(node, Call) else None
+
+
+def _storable_kind(node: Node, memory: Memory) -> Kind:
+    kind, state = _kind_of(node, memory), memory.learned[node.label]
+    if kind is SUMMARY and not memory.types.keys().isdisjoint(node.columns):
+        most = 10 if _is_users(node, memory) else _LONGEST_SUMMARY
+        if not isinstance(state, Numbers) or state.values.size > most:
+            what = "labels" if isinstance(state, Categories) else "many values"
+            reason = f"keeps {what} from the fitted rows"
+        else:
+            return kind
+    elif kind is not None:
+        return kind
+    elif isinstance(node, Subscript):
+        reason = "keeps values of single fitted rows"
+    elif isinstance(state, Frozen):
+        reason = "keeps a state that belongs to another library"
+    elif state is False:
+        reason = "depends on other rows, and so has no meaning for new data"
+    elif isinstance(node, Call) and node.function in OF_ROWS:
+        reason = f"keeps {OF_ROWS[node.function]}"
+    else:
+        reason = "learns something that the file format cannot hold"
+    raise cannot_save(
+        f"{node.label} {reason}. Compute it as a column, or use one of the formula's own"
+        " transforms, such as scale() or ns()."
+    )

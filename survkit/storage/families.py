@@ -1,0 +1,117 @@
+"""Parametric families. A new one adds an entry to `_FAMILIES`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, cast
+
+import numpy as np
+
+from survkit.arrays import Floats
+from survkit.models.parametric.equations import positions_of
+from survkit.models.parametric.families import Family, LocationScale
+from survkit.models.parametric.families.gompertz import Gompertz
+from survkit.models.parametric.families.laws import ExtremeValue, Law, Logistic, Normal, StudentT
+from survkit.models.parametric.families.log_gamma import LogGamma
+from survkit.models.parametric.families.piecewise import Piecewise
+from survkit.models.parametric.families.royston_parmar import RoystonParmar
+from survkit.models.parametric.fitted import ParametricFit
+from survkit.numerics import jets
+from survkit.storage.records import Json, Record, Unsupplied, written
+
+_LAWS: dict[str, type[Law]] = {
+    "extreme value": ExtremeValue,
+    "normal": Normal,
+    "logistic": Logistic,
+    "Student t": StudentT,
+    "log gamma": LogGamma,
+}
+_USERS = "user-defined"
+
+
+def _write_location_scale(family: LocationScale) -> Json:
+    law = next(name for name, kind in _LAWS.items() if type(family.law) is kind)
+    return {
+        "name": family.name,
+        "errors": law,
+        **({"df": family.law.df} if isinstance(family.law, StudentT) else {}),
+        "scale": family.scale,
+        "log_time": family.positive,
+        "metric": family.metric,
+    }
+
+
+def _read_location_scale(record: Record) -> LocationScale:
+    kind = _LAWS[record.choice("errors", _LAWS)]
+    law = StudentT(record.number("df", "positive")) if kind is StudentT else kind()
+    named = isinstance(record.raw("scale"), str)
+    scale = record.text("scale") if named else record.number("scale", "positive")
+    metric = record.choice("metric", ("ph", "aft")) if record.has("metric") else None
+    return LocationScale(
+        law,
+        scale,
+        record.text("name"),
+        cast(Literal["ph", "aft"] | None, metric),
+        record.flag("log_time"),
+    )
+
+
+_FAMILIES: dict[str, tuple[type[Family], Callable[[Any], Json], Callable[[Record], Family]]] = {
+    "location-scale": (LocationScale, _write_location_scale, _read_location_scale),
+    "Gompertz": (Gompertz, lambda _: {}, lambda _: Gompertz()),
+    "piecewise exponential": (
+        Piecewise,
+        lambda family: {"cuts": written(family.cuts)},
+        lambda record: Piecewise(record.ascending("cuts").tolist()),
+    ),
+    "Royston-Parmar": (
+        RoystonParmar,
+        lambda family: {"knots": written(family.knots), "scale": family.scale},
+        lambda r: RoystonParmar(knots=r.ascending("knots").tolist(), scale=r.text("scale")),
+    ),
+}
+
+
+def write_family(fit: ParametricFit, last_time: float) -> Json:
+    """Describe a family. A user's own is named, with a few values by which to know it again."""
+    family = fit.family
+    foreign = isinstance(family, LocationScale) and type(family.law) not in _LAWS.values()
+    for name, (kind, write, _) in _FAMILIES.items():
+        if type(family) is kind and not foreign:
+            return {"kind": name, **write(family)}
+    ancillary = [fit.effects[part][0] for part in positions_of(fit.equations)[1:]]
+    parameters = np.array([fit.means @ fit.effects[fit.main] + fit._reference.offset, *ancillary])
+    times = last_time * np.array([0.05, 0.25, 0.5, 1])
+    return {
+        "kind": _USERS,
+        "name": type(family).__name__,
+        "ancillary": list(family.ancillary),
+        "check_parameters": written(parameters),
+        "check_times": written(times),
+        "check_log_cumulative_hazard": written(_log_cumhaz(family, times, parameters)),
+    }
+
+
+def read_family(record: Record, env: Mapping[str, Any]) -> Family:
+    if (kind := record.choice("kind", [*_FAMILIES, _USERS])) != _USERS:
+        return _FAMILIES[kind][2](record)
+    name, ancillary = record.text("name"), record.texts("ancillary")
+    parameters = record.numbers("check_parameters", len(ancillary) + 1)
+    times = record.numbers("check_times", None)
+    expected = record.numbers("check_log_cumulative_hazard", len(times), allowed="any")
+    if not isinstance(family := env.get(name), Family):
+        raise Unsupplied(
+            f"This model needs your own family {name}, since a file holds no code. Supply the same"
+            f" one as in the fit: load(path, env={{{name!r}: {name}(...)}})."
+        )
+    if tuple(family.ancillary) != ancillary or not np.allclose(
+        _log_cumhaz(family, times, parameters), expected, 1e-7, 1e-9, equal_nan=True
+    ):
+        raise Unsupplied(
+            f"env[{name!r}] is not the family that this model was fitted with: its parameters or"
+            " its cumulative hazard differ. Supply the same one, with the same settings."
+        )
+    return family
+
+
+def _log_cumhaz(family: Family, times: Floats, parameters: Floats) -> Floats:
+    constants = jets.variables([np.full(len(times), each) for each in parameters], order=0)
+    return np.asarray(jets.lift(family.log_cumhaz(times, *constants)).value)

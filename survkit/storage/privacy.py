@@ -1,0 +1,102 @@
+"""Which labels in a fit would identify its subjects, and so must stay out of a file."""
+
+import numpy as np
+import pandas as pd
+
+from survkit.errors import listing, warn
+from survkit.formula.expression import option_node
+from survkit.formula.parser import parse
+from survkit.formula.syntax import Call, Node, Subscript, column_name, substituted
+from survkit.formula.values import Categories, Numbers, Value
+from survkit.frame import ModelFrame
+from survkit.frame.gathering import bindings_in, meanings_in
+from survkit.frame.references import root_of
+from survkit.frame.sampling import are_matched_sets
+from survkit.storage.expressions import reached, sets_in
+from survkit.storage.records import cannot_save
+from survkit.storage.schemas import variables_of
+
+# With fewer values than this, a variable is no identifier however few rows share each.
+_MANY_LABELS = 20
+
+
+def design_expressions(frame: ModelFrame) -> dict[str, str | None]:
+    """Return the expressions that gave the weights, cluster and id. An array has none."""
+    named = {name: frame.arguments[name] for name in ("weights", "cluster", "id")}
+    if (cluster := frame.schema.specification.cluster) is not None:
+        named["cluster"] = cluster.label
+    return {name: spec if isinstance(spec, str) else None for name, spec in named.items()}
+
+
+def strata_identify(frame: ModelFrame) -> bool:
+    """Tell whether the strata are matched sets or subjects, whose baselines are their rows."""
+    if frame.strata is None or frame.schema.accepts.intercept != "absorb":
+        return False
+    if frame.response.kind == "binary" or are_matched_sets(frame.strata.codes):
+        return True
+    return bool(frame.schema.strata_sources & _read_by(frame, "id"))
+
+
+def check_labels(frame: ModelFrame, strata: bool) -> None:
+    """Refuse a formula that cannot be applied without ids, and warn of one that names clusters."""
+    specification, memory = frame.schema.specification, frame.schema.memory
+    variables = variables_of(specification, strata)
+    for label in bindings_in(memory.env):
+        if root_of(parse(label)) is None and label in frame.formula + specification.written:
+            raise cannot_save(f"{label:.40} spells out the fitted rows. Make it a column.")
+    labelled: set[str] = set()
+    for node in reached([specification.response, *variables.values()], memory):
+        if _keeps_labels(frame, node):
+            labelled |= memory.types.keys() & node.columns
+    if ids := sorted(labelled & _read_by(frame, "id") | {n for n in labelled if _is_id(frame, n)}):
+        raise cannot_save(
+            f"its formula needs the values of {listing(ids)}, which seem to identify subjects."
+            " Compute what the formula takes from them as a column."
+        )
+    groups = [specification.variables[label] for label in specification.with_role("groups")]
+    shared = _read_by(frame, "cluster") | {name for node in groups for name in node.columns}
+    if clusters := sorted(labelled & shared):
+        warn(
+            f"The saved model holds labels of {listing(clusters)}, which also names the clusters,"
+            " because its covariates or strata need them."
+        )
+
+
+def _read_by(frame: ModelFrame, option: str) -> set[str]:
+    if (text := design_expressions(frame)[option]) is None:
+        return set()
+    meanings = meanings_in(frame.schema.memory.env)
+    return set(substituted(option_node(text, frame.table), meanings).columns)
+
+
+def _keeps_labels(frame: ModelFrame, node: Node) -> bool:
+    """Tell whether the file would list values of the columns that this expression reads."""
+    memory = frame.schema.memory
+    if (name := column_name(node)) is not None and _has_levels(memory.types.get(name)):
+        return True
+    if isinstance(node, Subscript):  # a table with an entry for each value
+        return memory.types.keys().isdisjoint(node.base.columns)
+    if isinstance(node, Call) and node.function == "cut":
+        return False
+    if any(members.columns or isinstance(members, Call) for members in sets_in(node)):
+        return True
+    kept = frame.schema.fitted.get(node.label), memory.learned.get(f"levels of {node.label}")
+    recoded = isinstance(node, Call) and node.function in ("factor", "ordered", "C")
+    if not (recoded or any(map(_has_levels, kept))):
+        return False
+    return not any(isinstance(part, Call) and part.function == "cut" for part in node.walk())
+
+
+def _has_levels(value: Value | None) -> bool:
+    if value is None or isinstance(value, Numbers):
+        return False
+    assert isinstance(value, Categories)
+    return not set(value.levels) <= {"FALSE", "TRUE"}
+
+
+def _is_id(frame: ModelFrame, name: str) -> bool:
+    """Tell labels or whole numbers of which most rows have their own."""
+    values = pd.Series(frame.table.column(name)[frame.used]).dropna()
+    if values.dtype.kind == "f" and (values % 1 != 0).any():
+        return False
+    return bool(values.nunique() > np.maximum(0.9 * frame.n, _MANY_LABELS))

@@ -1,0 +1,107 @@
+"""From a fit to the content of its file. A new model adds an entry to `_WRITERS`."""
+
+from collections.abc import Callable
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, cast
+
+from survkit.effects.follow_up import last_time
+from survkit.estimation.fit import Fit
+from survkit.frame.accepts import STANDARD_SPECIALS
+from survkit.models.cox.curves import CoxBaseline
+from survkit.models.cox.fitted import CoxFit, PartialLikelihoodFit
+from survkit.models.fine_gray.fitted import FineGrayFit
+from survkit.models.interval_cox.fitted import IntervalCoxFit
+from survkit.models.multistate.cause_specific import CauseSpecificFit, OneCauseFit
+from survkit.models.parametric.fitted import ParametricFit, SurvregFit
+from survkit.storage.baselines import write_hazards, write_jumps
+from survkit.storage.descriptions import write_printout, write_response, write_sampling
+from survkit.storage.estimates import write_aliasing, write_estimates, write_reference
+from survkit.storage.families import write_family
+from survkit.storage.privacy import check_labels, strata_identify
+from survkit.storage.records import Json, cannot_save
+from survkit.storage.schemas import write_schema
+from survkit.storage.time_terms import write_time_terms
+
+Env = dict[str, Any]
+
+
+def write_fit(fit: Fit) -> tuple[Json, Env]:
+    """Return the content of a fit's file, and the user's functions that it names."""
+    frame, kind = fit.frame, type(fit)
+    own = all(each.__module__.startswith("survkit.") for each in (kind, fit.fitter))
+    standard = all(
+        each in STANDARD_SPECIALS.values() for each in frame.schema.specification.specials.values()
+    )
+    write = next((_WRITERS[each] for each in kind.__mro__ if each in _WRITERS), None)
+    if not (own and standard and write):
+        raise cannot_save(
+            "it comes from a plug-in fitter, whose predictions are Python code. Only survkit's own"
+            " models have a file format; for others, use pickle."
+        )
+    strata = not strata_identify(frame)
+    if not strata and set(frame.schema.specification.strata) & set(
+        frame.schema.specification.term_variables()
+    ):
+        raise cannot_save("its coefficients are named after matched sets or subjects.")
+    formula = write_schema(fit.formula, frame.schema, strata)
+    check_labels(frame, strata)
+    env = {name: frame.schema.memory.env[name] for name in formula["functions"]}
+    one_cause = isinstance(fit, FineGrayFit | OneCauseFit)
+    return {
+        "saved_by": _release(),
+        "formula": formula,
+        "response": write_response(fit, fit.response.coding if one_cause else None),
+        "sampling": write_sampling(fit),
+        "coefficients": write_estimates(fit),
+        "reference": write_reference(fit._reference, strata),
+        "aliasing": [
+            {"cause": k, **relations}
+            for k, part in enumerate(fit._parts, start=1)
+            if (relations := write_aliasing(cast(Fit, part), strata))
+        ],
+        "model": write(fit, strata, env),
+        "fit": write_printout(fit),
+    }, env
+
+
+def _hazards(kind: str) -> Callable[[Any, bool, Env], Json]:
+    def write(fit: PartialLikelihoodFit | CauseSpecificFit, strata: bool, env: Env) -> Json:
+        terms, baseline = fit._parts[0]._time_terms, None
+        if strata and fit.frame.response.kind != "binary":
+            causes = [cast(CoxBaseline, part._predictor(se=False).baseline) for part in fit._parts]
+            pointwise = fit.robust and not terms and not fit._why_not("se_fit")
+            baseline = write_hazards(causes, fit._jackknife if pointwise else None)
+        return {"kind": kind, "time_functions": write_time_terms(terms, env), "baseline": baseline}
+
+    return write
+
+
+def _semiparametric(fit: IntervalCoxFit, strata: bool, env: Env) -> Json:
+    baseline = write_jumps(fit.baseline) if strata else None
+    return {"kind": "interval-censored", "link": fit.link.name, "baseline": baseline}
+
+
+def _parametric(fit: ParametricFit, strata: bool, env: Env) -> Json:
+    env.setdefault(type(fit.family).__name__, fit.family)
+    return {
+        "kind": "parametric",
+        "strata_change": "scale" if isinstance(fit, SurvregFit) else "every parameter",
+        "family": write_family(fit, last_time(fit)),
+        "ratios_vary": fit.ratios_vary,
+    }
+
+
+_WRITERS: dict[type, Callable[[Any, bool, Env], Json]] = {
+    CoxFit: _hazards("Cox"),
+    CauseSpecificFit: _hazards("cause-specific Cox"),
+    FineGrayFit: _hazards("Fine-Gray"),
+    IntervalCoxFit: _semiparametric,
+    ParametricFit: _parametric,
+}
+
+
+def _release() -> str:
+    try:
+        return f"survkit {version('survkit')}"
+    except PackageNotFoundError:  # it is run from its source folder
+        return "survkit"
