@@ -69,7 +69,7 @@ def _is_several_fits(value: Any) -> bool:
     if isinstance(value, Iterator):  # which the call has used up
         return True
     items = value.values() if isinstance(value, Mapping) else value
-    return isinstance(items, Collection) and len(items) > 0 and all(map(_of(Fit), items))
+    return isinstance(items, Collection) and len(items) > 0 and all(map(_of(Model), items))
 
 
 def _is_axes(value: Any) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.errors import SurvkitError, public
-from survkit.estimation.fit import Fit
+from survkit.estimation.fit import Fit, require_fit
 from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.models.interval_cox.fitted import IntervalCoxFit
 from survkit.models.multistate.cause_specific import CauseSpecificFit
@@ -35,6 +35,7 @@ def basehaz(fit: Fit, centered: bool = True) -> pd.DataFrame:
     0   5.0  0.0504
     1   8.0  0.1081
     """
+    require_fit("basehaz", fit)
     if centered not in (True, False):
         raise SurvkitError(f"centered={centered!r} must be True or False.")
     if isinstance(fit, CauseSpecificFit):

@@ -11,6 +11,8 @@ from scipy import special
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, choose, public
+from survkit.estimation.fit import require_fit
+from survkit.estimation.model import Model
 from survkit.frame.arguments import check_robust
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.likelihood import PartialLikelihood
@@ -175,6 +177,8 @@ def _robust_variance(
 
 
 def _check(fit: CoxFit, method: str) -> None:
+    if isinstance(fit, Model):
+        require_fit("cox_zph", fit)
     if isinstance(fit, CauseSpecificFit):
         raise SurvkitError("Each cause has its own test: use cox_zph(fit.for_cause(name)).")
     if not isinstance(fit, CoxFit) or fit._matched_sets:

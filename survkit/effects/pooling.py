@@ -12,7 +12,7 @@ from survkit.effects.comparability import incomparable, require_one_model
 from survkit.errors import SurvkitError, listing, public, warn
 from survkit.estimation.description import ratio_columns
 from survkit.estimation.fit import Fit
-from survkit.estimation.model import Model, require_model
+from survkit.estimation.model import Model, needs_data, require_model
 from survkit.frame.description import frame_facts
 from survkit.inference.imputation import PooledTest, d1_test, rubin_table
 from survkit.output.report import Displayed, Report, Table, decimals, numbers, p_values
@@ -206,6 +206,8 @@ def pool(fits: Iterable[Fit]) -> Pooled:
     ['df', 'fmi']
     """
     fits = tuple(fits.values() if isinstance(fits, Mapping) else fits)
+    if any(isinstance(each, Model) and not isinstance(each, Fit) for each in fits):
+        raise needs_data("pool()")
     if strays := [type(each).__name__ for each in fits if not isinstance(each, Fit)]:
         raise SurvkitError(f"pool() takes a list of fitted models, but this one has a {strays[0]}.")
     if len(fits) < 2:

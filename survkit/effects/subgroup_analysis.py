@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -149,7 +149,7 @@ def subgroups(
     normal_quantile(level)
     if not isinstance(term, str):
         raise SurvkitError(f'term= names one term, as in term="trt", not {term!r:.40}.')
-    effect = effect_of(fit._of_cause(cause), term)
+    effect = effect_of(cast(Fit, fit._of_cause(cause)), term)
     fit, factors = effect.fit, groupings(effect.fit.frame, by, data)
     keys, members = [(ALL_SUBJECTS, "")], [np.arange(fit.n)]
     found, tests = [estimate_of(fit, effect.name)], [np.nan]

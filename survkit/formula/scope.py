@@ -127,6 +127,8 @@ class Scope(Context):
     def recall(self, name: str, node: Node) -> Value:
         """Give a name the meaning that it had in the fit, whatever else the new data hold."""
         if name not in self.memory.types:
+            if name not in self.env and name not in CONSTANTS:
+                raise node.fault(f"The model does not know what {name} is.")
             return read_env_value(self.env[name], name) if name in self.env else CONSTANTS[name]
         if name not in self.table and (whole := name.rpartition("$")[0]) in self.env.get(
             BINDINGS, ()

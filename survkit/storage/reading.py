@@ -10,6 +10,7 @@ import numpy as np
 from survkit.arrays import Floats
 from survkit.curves.predictor import BaselineModel, Predictor
 from survkit.errors import SurvkitError, silenced
+from survkit.formula.values import Categories
 from survkit.frame import Accepts
 from survkit.frame.accepts import RESPONSES
 from survkit.frame.causes import states_of
@@ -105,7 +106,16 @@ def _schema(file: Record, env: Env, specials: Sequence[str], **options: Any) -> 
     if file.record("response").text("kind") == "binary":
         responses = ["binary"]
     accepts = Accepts("load", responses, tuple(specials), **options)
-    return read_schema(file.record("formula"), accepts, env)
+    schema = read_schema(file.record("formula"), accepts, env)
+    # Contrasts take the square of the levels in memory, so count them before they are laid out.
+    count, specification = len(file.record("coefficients").texts("names")), schema.specification
+    for label in set(specification.term_variables()) - set(specification.with_role("columns")):
+        if (
+            isinstance(factor := schema.fitted[label], Categories)
+            and len(factor.levels) > count + 1
+        ):
+            raise Damaged(f"{label} has more levels than the model has coefficients")
+    return schema
 
 
 def _has_baseline(model: Record, schema: Schema) -> bool:

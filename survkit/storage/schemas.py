@@ -139,5 +139,5 @@ def _rehearse(schema: Schema, variables: Mapping[str, Node]) -> None:
                 as_fitted(schema, selection.evaluate(node, specification.specials.get(label)), node)
         if not calls_users_code(specification.response, memory):
             selection.response(specification.response, schema.accepts)
-    except (LookupError, AttributeError, TypeError, np.linalg.LinAlgError) as error:
+    except (LookupError, AttributeError, TypeError, ValueError) as error:
         raise Damaged(f"its transforms do not match its formula ({error})") from None

@@ -53,6 +53,8 @@ def read_time_terms(record: Record, schema: Schema, env: Mapping[str, Any]) -> T
             function, width = _read_function(entries[name], env)
             transform = Transform(name, function, slice(source, source + 1))
             made.setdefault(term.label, []).append((transform, width))
+    if sum(width for each in made.values() for _, width in each) > MAX_COLUMNS:
+        raise record.fault("time_functions", f"make more than {MAX_COLUMNS:,} columns")
     return with_transforms(design, made) if made else None
 
 

@@ -9,10 +9,13 @@ from survkit.estimation.fit import Fit
 from survkit.frame.accepts import STANDARD_SPECIALS
 from survkit.models.cox.curves import CoxBaseline
 from survkit.models.cox.fitted import CoxFit, PartialLikelihoodFit
+from survkit.models.cox.penalised.fitted import PenalisedFit
+from survkit.models.cox.penalised.frailty import FrailtyFit
 from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.models.interval_cox.fitted import IntervalCoxFit
 from survkit.models.multistate.cause_specific import CauseSpecificFit, OneCauseFit
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
+from survkit.models.parametric.penalised import PenalisedParametricFit, PenalisedSurvregFit
 from survkit.storage.baselines import write_hazards, write_jumps
 from survkit.storage.descriptions import write_printout, write_response, write_sampling
 from survkit.storage.estimates import write_aliasing, write_estimates, write_reference
@@ -27,21 +30,10 @@ Env = dict[str, Any]
 
 def write_fit(fit: Fit) -> tuple[Json, Env]:
     """Return the content of a fit's file, and the user's functions that it names."""
-    frame, kind = fit.frame, type(fit)
-    own = all(each.__module__.startswith("survkit.") for each in (kind, fit.fitter))
-    standard = all(
-        each in STANDARD_SPECIALS.values() for each in frame.schema.specification.specials.values()
-    )
-    write = next((_WRITERS[each] for each in kind.__mro__ if each in _WRITERS), None)
-    if not (own and standard and write):
-        raise cannot_save(
-            "it comes from a plug-in fitter, whose predictions are Python code. Only survkit's own"
-            " models have a file format; for others, use pickle."
-        )
+    frame, specification = fit.frame, fit._schema.specification
+    _require_own_model(fit)
     strata = not strata_identify(frame)
-    if not strata and set(frame.schema.specification.strata) & set(
-        frame.schema.specification.term_variables()
-    ):
+    if not strata and set(specification.strata) & set(specification.term_variables()):
         raise cannot_save("its coefficients are named after matched sets or subjects.")
     formula = write_schema(fit.formula, frame.schema, strata)
     check_labels(frame, strata)
@@ -59,9 +51,21 @@ def write_fit(fit: Fit) -> tuple[Json, Env]:
             for k, part in enumerate(fit._parts, start=1)
             if (relations := write_aliasing(cast(Fit, part), strata))
         ],
-        "model": write(fit, strata, env),
+        "model": _WRITERS[type(fit)](fit, strata, env),
         "fit": write_printout(fit),
     }, env
+
+
+def _require_own_model(fit: Fit) -> None:
+    specials = fit._schema.specification.specials.values()
+    standard = all(each in STANDARD_SPECIALS.values() for each in specials)
+    if not (standard and getattr(fit.fitter, "__module__", "").startswith("survkit.")):
+        raise cannot_save(
+            "it comes from a plug-in fitter, whose predictions are Python code. Only survkit's own"
+            " models have a file format; for others, use pickle."
+        )
+    if not all(type(each) in _WRITERS for each in (fit, *fit._parts)):
+        raise cannot_save(f"the file format has no place for this kind of fit ({fit.title}).")
 
 
 def _hazards(kind: str) -> Callable[[Any, bool, Env], Json]:
@@ -91,12 +95,14 @@ def _parametric(fit: ParametricFit, strata: bool, env: Env) -> Json:
     }
 
 
+# By exact class: a subclass may mean something else by its estimates, intervals or tests.
 _WRITERS: dict[type, Callable[[Any, bool, Env], Json]] = {
-    CoxFit: _hazards("Cox"),
+    **dict.fromkeys([CoxFit, OneCauseFit, PenalisedFit, FrailtyFit], _hazards("Cox")),
     CauseSpecificFit: _hazards("cause-specific Cox"),
     FineGrayFit: _hazards("Fine-Gray"),
     IntervalCoxFit: _semiparametric,
-    ParametricFit: _parametric,
+    **dict.fromkeys([ParametricFit, PenalisedParametricFit], _parametric),
+    **dict.fromkeys([SurvregFit, PenalisedSurvregFit], _parametric),
 }
 
 

@@ -13,6 +13,7 @@ from survkit.effects.standardisation import Standardized
 from survkit.effects.subgroup_analysis import Subgroups
 from survkit.errors import SurvkitError, check_flag, public
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model, needs_data
 from survkit.inference.estimates import normal_quantile
 from survkit.prediction.curve_tables import Curves
 from survkit.tables import curves, effects, model_layout, models
@@ -88,6 +89,8 @@ def _builder_for(x: object) -> Callable[..., Table]:
             return _of_effects
         case pd.DataFrame() if set(effects.INTERVAL) <= set(x.columns):
             return _of_estimates
+        case Model():
+            raise needs_data("Unlike tidy(), table()")
     hint = ' Name each model, as in {"Crude": a, "Adjusted": b}.' * isinstance(x, list | tuple)
     raise SurvkitError(
         "table() takes a fitted model, a dict of them, curves, the result of contrast(),"

@@ -5,7 +5,7 @@ import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, public
-from survkit.estimation.fit import Fit
+from survkit.estimation.fit import Fit, require_fit
 from survkit.models.cox.fitted import CoxFit
 
 _MOST_STEPS = 200
@@ -38,6 +38,7 @@ def baseline_survival(fit: Fit, centered: bool = True) -> pd.DataFrame:
     >>> list(sk.baseline_survival(fit))
     ['time', 'surv', 'hazard', 'cumhaz']
     """
+    require_fit("baseline_survival", fit)
     if type(fit) is not CoxFit or fit._matched_sets or fit.model.time_terms:
         raise SurvkitError("baseline_survival() takes a Cox model with no tt() or penalised term.")
     if centered not in (True, False):

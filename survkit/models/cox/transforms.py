@@ -37,6 +37,12 @@ class TimeTerms:
     def values(self, matrix: Floats, rows: Ints, times: Floats) -> Floats:
         """Return the varying columns, for `rows` of `matrix` broadcast against `times`."""
         parts = [each.of_rows(matrix, rows, times) for each in self.transforms]
+        for each, part, width in zip(self.transforms, parts, self.widths, strict=True):
+            if len(part) != width:
+                raise SurvkitError(
+                    f"The function for {each.name} gives {len(part)} columns, but the model has"
+                    f" {width}."
+                )
         return parts[0] if len(parts) == 1 else np.vstack(parts)
 
     def at(self, matrix: Floats, rows: Ints, times: Floats) -> Floats:

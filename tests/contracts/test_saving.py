@@ -1,0 +1,187 @@
+"""A loaded model gives what its fit gives, or says why it cannot."""
+
+import dataclasses
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+from fitters import FITTERS, fitters, simulate
+from numpy.testing import assert_allclose
+
+import survkit as sk
+from survkit.curves.pointwise_errors import NeedsRows
+
+DATA, NEW = simulate(3), simulate(4).iloc[:6]
+SAMPLINGS = {
+    "plain": {},
+    "frequencies": {"weights": "w"},
+    "robust": {"weights": "s", "cluster": "site"},
+}
+AT = {"times": [3, 9.5, 20], "p": [0.2, 0.6]}
+OF_TIMES = {"survival", "failure", "cumhaz", "cif", "rmst", "hazard", "hr"}
+
+
+def same(actual, expected):
+    if isinstance(expected, sk.Prediction):
+        actual, expected = actual.to_frame(), expected.to_frame()
+    if isinstance(expected, pd.Series):
+        actual, expected = actual.to_frame(), expected.to_frame()
+    pd.testing.assert_frame_equal(actual, expected, rtol=1e-8, atol=1e-11)
+
+
+def both(fit, model, call, beyond_the_file=False):
+    """The two agree, in a result or in refusing. Return whether there was a result."""
+    try:
+        expected = call(fit)
+    except sk.SurvkitError:
+        with pytest.raises(sk.SurvkitError):
+            call(model)
+        return False
+    if beyond_the_file:
+        with pytest.raises(NeedsRows, match="original fit"):
+            call(model)
+    else:
+        same(call(model), expected)
+    return True
+
+
+@pytest.fixture(params=SAMPLINGS)
+def pair(request, case, tmp_path):
+    lacking = {"robust": "sampling", "frequencies": "frequencies"}.get(request.param)
+    options = {} if lacking in case.lacks else SAMPLINGS[request.param]
+    if case.fitter is sk.clogit:
+        options = {"robust": True} if request.param == "robust" and "half" in case.formula else {}
+    fit = case(DATA, **options)
+    sk.save(fit, path := tmp_path / "model.json")
+    model = sk.load(path)
+    sk.save(model, again := tmp_path / "again.json")
+    assert again.read_bytes() == path.read_bytes()
+    return fit, model
+
+
+def needs_two_times(fit, kind, given=False):
+    """Whether a standard error rests on the robust covariance of the baseline at two times."""
+    if not (fit.robust and fit._partial) or kind in ("lp", "risk", "terms"):
+        return False
+    along_the_curve = kind == "rmst" or (kind == "cif" and isinstance(fit, sk.CauseSpecificFit))
+    late = kind == "expected" and fit.response.entry is not None
+    return given or along_the_curve or late or "tt(" in fit.formula
+
+
+@fitters()
+def test_estimates_and_predictions(pair):
+    fit, model = pair
+    assert isinstance(model, sk.SavedModel)
+    assert_allclose(model.coef, fit.coef, rtol=0)
+    same(model.vcov, fit.vcov)
+    same(model.vcov_model, fit.vcov_model)
+    for call in (sk.tidy, sk.confint, lambda m: sk.tidy(m, exponentiate=True)):
+        both(fit, model, call)
+    assert both(fit, model, lambda m: sk.lincom(m, f"{fit.names[0]} - 2 * {fit.names[1]}"))
+    assert sk.wald_test(model, "g").p_value == pytest.approx(sk.wald_test(fit, "g").p_value)
+    assert fit.title in str(sk.summary(model))
+    assert sorted(sk.prediction_types(model)) == sorted(sk.prediction_types(fit))
+    assert sk.prediction_types(model)[0] == sk.prediction_types(fit)[0]
+    causes = [{}, {"cause": 1}] if fit.frame.response.causes else [{}]
+    for kind in sk.prediction_types(fit):
+        options = {"times": AT["times"]} if kind in OF_TIMES else {}
+        if fit.response.kind == "binary" and kind != "expected":
+            options["reference"] = "sample"
+        results = 0
+        for more in (each | given for each in causes for given in ({}, {"given": 4})):
+            for se in (False, True):
+                results += both(
+                    fit,
+                    model,
+                    lambda m, o=options | more, k=kind, se=se: sk.predict(
+                        m, NEW, k, se_fit=se, **o
+                    ),
+                    se
+                    and fit.response.kind != "binary"
+                    and needs_two_times(fit, kind, "given" in more),
+                )
+        assert results, kind
+
+
+@fitters("curves")
+def test_curves_and_contrasts(pair):
+    fit, model = pair
+    robust = False if needs_two_times(fit, "cif") else None
+    for rows in (NEW.iloc[:2], None):
+        ours, theirs = (sk.survfit(m, rows, robust=robust) for m in (model, fit))
+        table = sk.tidy(ours, times=AT["times"])
+        same(table, sk.tidy(theirs, times=AT["times"])[list(table)])
+        steps = sk.tidy(ours)
+        keys = [name for name in ("strata", "state", "time") if name in steps]
+        same(steps, steps[keys].merge(sk.tidy(theirs))[list(steps)])
+        same(sk.quantile(ours), sk.quantile(theirs))
+        assert ours.labels == theirs.labels
+        assert str(ours)
+    both(theirs, ours, lambda c: sk.rmst(c, 15), robust is None and needs_two_times(fit, "rmst"))
+    held = {name: NEW[name].iloc[0] for name in ("g", "z", "half") if name in fit.frame.data}
+    a, b = {"x": [1, -1], **held}, {"x": 0.5, **held}
+    cause = {"cause": 1} if fit.frame.response.causes else {}
+    results = 0
+    for kind in ("hr", "survival", "cif", "rmst"):
+        options = {"type": kind, "times": [6, 12]} | (cause if kind != "survival" else {})
+        results += both(
+            fit,
+            model,
+            lambda m, o=options: sk.contrast(m, a, b, **o).table,
+            kind != "hr" and needs_two_times(fit, kind),
+        )
+    assert results
+
+
+def test_every_other_verb_says_that_it_needs_the_data(tmp_path):
+    fit = FITTERS["cox-efron"](DATA)
+    sk.save(fit, path := tmp_path / "model.json")
+    model, takes_it = sk.load(path), {"predict", "prediction_types", "save", "confint"}
+    takes_it |= {"contrast", "lincom", "wald_test"}
+    for name in set(sk.__all__) - takes_it:
+        function = getattr(sk, name)
+        parameters = (
+            list(inspect.signature(function).parameters.values())
+            if inspect.isfunction(function)
+            else []
+        )
+        if parameters and parameters[0].name in ("fit", "fits") and name != "pool":
+            required = [
+                p
+                for p in parameters[1:]
+                if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
+            ]
+            with pytest.raises(sk.SurvkitError, match="data"):
+                function(model, *["x"] * len(required))
+    for call in (
+        lambda m: sk.pool([m, m]),
+        sk.plot,
+        sk.predict,
+        sk.table,
+        lambda m: sk.survfit(m, at={"x": [0, 1]}),
+    ):
+        with pytest.raises(sk.SurvkitError, match="data"):
+            call(model)
+
+
+@fitters()
+def test_the_format_holds_all_of_a_predictor(case, tmp_path):
+    """A field that a baseline gains must come back from the file."""
+    fit = case(DATA)
+    sk.save(fit, path := tmp_path / "model.json")
+
+    def compare(ours, theirs):
+        if dataclasses.is_dataclass(theirs) and type(theirs).__name__ != "Learned":
+            for each in dataclasses.fields(theirs):
+                compare(getattr(ours, each.name), getattr(theirs, each.name))
+        elif isinstance(theirs, list | tuple):
+            for one, other in zip(ours, theirs, strict=True):
+                compare(one, other)
+        elif isinstance(theirs, np.ndarray | float | int | str | dict | None):
+            np.testing.assert_equal(ours, theirs)
+        else:
+            assert type(ours) is type(theirs)
+
+    if fit.response.kind != "binary":
+        compare(sk.load(path).predictor.baseline, fit.predictor.baseline)

@@ -1,0 +1,144 @@
+"""The saved models that every release must load, and the script that adds to them.
+
+To add one, give it an entry in `fits` and run `python tests/saved_models.py`. A file that exists is
+never rewritten: users have others like it. If one stops passing, mend the reader.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import survkit as sk
+
+FOLDER = Path(__file__).parent / "saved"
+NAMES = sorted(path.name.removesuffix(".model.json") for path in FOLDER.glob("*.model.json"))
+Y, CAUSES = "Surv(time, status) ~ ", "Surv(time, outcome, censored=0) ~ "
+OF_TIMES = {"survival", "cumhaz", "cif", "rmst", "hazard"}
+
+
+class Lomax(sk.Family):
+    name, ancillary, metric = "Lomax", ("ln_shape",), "aft"
+
+    def log_cumhaz(self, t, main, ln_shape):
+        return ln_shape + np.log(np.log1p(t * np.exp(-main)))
+
+    def log_hazard(self, t, main, ln_shape):
+        return ln_shape - np.log(t + np.exp(main))
+
+
+def by_log_time(x, t):
+    return x * np.log(t)
+
+
+ENV = {"tenths": lambda x: x / 10, "by_log_time": by_log_time, "Lomax": Lomax()}
+
+
+def veteran():
+    """Times in whole months keep the files small. reference/saved.R makes the same data."""
+    data = sk.load_dataset("veteran")
+    row = np.arange(len(data))
+    return data.assign(
+        time=np.ceil(data.time / 30),
+        celltype=data.celltype.astype(str),
+        outcome=data.status * (1 + (row % 3 == 0)),
+        left=np.ceil(data.time / 30) - 1,
+        right=np.where(data.status == 1, np.ceil(data.time / 30) + row % 2, np.nan),
+        entry=0.5 * (row % 2),
+        centre=row % 20,
+        set=row // 4,
+        case=1 * (row % 4 == 0),
+        weight=1 + row % 5 / 4,
+    )
+
+
+def fits(data):
+    """Return a function that fits each model."""
+    interval = 'Surv(left, right, type="interval") ~ '
+    two, y = "karno + celltype", sk.Surv(data.time, data.status)
+    robust = {"cluster": "centre", "weights": "weight"}
+    bases = (
+        "poly(age, 2) + bs(karno, 4) + nsk(diagtime, 2) + scale(prior) + rcs(weight, 3)"
+        " + cr(centre, df=2, constraints='center') + cc(set, df=2, constraints='center')"
+    )
+    factors = (
+        "C(celltype, contr.sum) + relevel(factor(trt), '2') + cut(age, 3, ordered_result=TRUE)"
+        " + addNA(factor(prior), ifany=TRUE) + I(karno > median(karno)) + I(weight %in% some)"
+        " + droplevels(factor(case)) + tenths(diagtime) + C(entry, M) + I(centre > limit)"
+    )
+    constants = {"some": [1, 2], "M": np.array([[1.0], [-2.0]]), "limit": 7}
+    return {
+        "cox": lambda: sk.coxph(Y + "ns(karno, 2) + celltype + strata(trt)", data),
+        "cox-robust": lambda: sk.coxph(Y + two + " + offset(age / 100)", data, **robust),
+        "cox-counting": lambda: sk.coxph("Surv(entry, time, status) ~ " + two, data, "breslow"),
+        "cox-tt": lambda: sk.coxph(
+            Y + "karno + tt(karno) + tt(celltype) + tt(age)",
+            data,
+            tt=["x * log(t)", "(x == 'large') * t", by_log_time],
+        ),
+        "cox-penalised": lambda: sk.coxph(
+            Y + "pspline(karno, theta=0.6, nterm=4) + ridge(age, theta=2)", data
+        ),
+        "cox-frailty": lambda: sk.coxph(Y + "karno + frailty(centre, theta=0.2)", data),
+        "cox-aliased": lambda: sk.coxph(Y + "karno + I(2 * karno) + trt + strata(trt)", data),
+        "cox-env": lambda: sk.coxph("y ~ df$karno + log(df$age)", env={"y": y, "df": data}),
+        "cause-specific": lambda: sk.coxph(CAUSES + "karno + age", data, "breslow"),
+        "cause-specific-robust": lambda: sk.coxph(CAUSES + "karno + strata(trt)", data, **robust),
+        "crr": lambda: sk.crr(CAUSES + "karno + age", data, cause=1),
+        "clogit": lambda: sk.clogit("case ~ karno + age + strata(set)", data),
+        "intervalcox": lambda: sk.intervalcox(interval + "karno + strata(trt)", data),
+        "intervalcox-odds": lambda: sk.intervalcox(interval + "karno", data, model="po"),
+        "survreg": lambda: sk.survreg(Y + two + " + strata(trt)", data),
+        "survreg-t": lambda: sk.survreg(Y + "karno", data, dist="t", parms=5),
+        "survreg-loglogistic": lambda: sk.survreg(Y + "karno", data, dist="loglogistic", scale=0.6),
+        "survreg-bases": lambda: sk.survreg(Y + bases, data, dist="lognormal"),
+        "survreg-factors": lambda: sk.survreg(Y + factors, data, env=ENV | constants),
+        "weibull": lambda: sk.intervalreg(interval + "karno + ancillary(age) + strata(trt)", data),
+        "gompertz": lambda: sk.intervalreg(Y + "karno", data, dist="gompertz"),
+        "ggamma": lambda: sk.intervalreg(interval + "karno", data, dist="ggamma"),
+        "royston-parmar": lambda: sk.intervalreg(Y + "karno", data, dist=sk.RoystonParmar(2)),
+        "piecewise": lambda: sk.intervalreg(Y + "karno", data, dist=sk.Piecewise([2, 6])),
+        "own-family": lambda: sk.intervalreg(interval + "trt", data, dist=ENV["Lomax"]),
+    }
+
+
+def recorded(name):
+    return json.loads((FOLDER / f"{name}.expected.json").read_text())
+
+
+def outcome(model, newdata, options):
+    result = sk.predict(model, pd.DataFrame(newdata), **options)
+    return np.ravel(result.to_frame() if options["se_fit"] else result)
+
+
+def calls(fit, model, newdata):
+    """Yield what the fit itself predicts, for each call that its loaded model answers."""
+    for kind in sorted({"lp", "expected", "median", *OF_TIMES} & set(sk.prediction_types(fit))):
+        options = {"type": kind} | ({"times": [2, 6]} if kind in OF_TIMES else {})
+        options |= {"reference": "sample"} if kind == "lp" else {}
+        options |= {"cause": 1} if fit.frame.response.causes and kind != "survival" else {}
+        for se_fit in (True, False):
+            try:
+                outcome(model, newdata, asked := options | {"se_fit": se_fit})
+            except sk.SurvkitError:
+                continue
+            values = [None if np.isnan(x) else x for x in outcome(fit, newdata, asked).tolist()]
+            yield {"options": asked, "values": values}
+            break
+
+
+def add_missing():
+    data = veteran()
+    newdata = data.iloc[[0, 1, 99]].to_dict("list")
+    for name, make in fits(data).items():
+        if not (path := FOLDER / f"{name}.model.json").exists():
+            sk.save(fit := make(), path)
+            record = {"newdata": newdata, "calls": list(calls(fit, sk.load(path, ENV), newdata))}
+            with (FOLDER / f"{name}.expected.json").open("x") as file:
+                file.write(json.dumps(record, allow_nan=False) + "\n")
+            print("Added", name)
+
+
+if __name__ == "__main__":
+    add_missing()
