@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from saved_models import FOLDER
 
 import survkit as sk
 from survkit.api.argument_kinds import kind_of
@@ -38,7 +39,7 @@ OBJECTS = {
 }
 USUAL = {"formula": FORMULA, "data": DATA, "fit": FIT, "x": FIT, "curves": CURVES, "name": "lung"}
 USUAL |= {"tau": 100, "combination": "sex", "hypothesis": "sex = 0", "accepts": sk.Accepts("mine")}
-USUAL |= {"fit_class": sk.CoxFit}
+USUAL |= {"fit_class": sk.CoxFit, "path": "model.json"}
 PARTICULAR = {
     "add1": {"scope": "~ age", "data": DATA},
     "bootstrap": {"n": 2},
@@ -58,6 +59,12 @@ PARTICULAR = {
     "tidy": {"x": CURVES},
     "tmerge": MERGE,
 }
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.json").write_bytes((FOLDER / "cox.model.json").read_bytes())
 
 
 def parameters(name):

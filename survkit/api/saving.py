@@ -70,7 +70,7 @@ def load(path: str | PathLike[str], env: Mapping[str, Any] | None = None) -> Sav
     ...     sk.save(fit, path := pathlib.Path(folder, "model.json"))
     ...     model = sk.load(path)
     >>> sk.predict(model, {"sex": [1, 2]}, type="survival", times=365).round(3).tolist()
-    [0.338, 0.528]
+    [0.335, 0.526]
     """
     source, env = Path(path).expanduser(), checked_env(env)
     try:

@@ -26,6 +26,8 @@ ENV = {
     "middle": lambda x: np.median(x),
     "sqrt": lambda x: x * x,
 }
+SUMMARIES = ["min", "max", "mean", "median", "sum", "var", "sd", "IQR", "length"]
+SUMMARIES += ["np.mean", "np.median"]
 TERMS = [
     *(f"{name}(x, df=4)" for name in ("bs", "ns", "nsk")),
     "cr(x, df=3, constraints='center')",
@@ -35,22 +37,7 @@ TERMS = [
     "rcs(x, 4) + lsp(z, 0.5) + pol(s, 2)",
     "poly(x, 3) * half",
     "scale(x) + center(z)",
-    *(
-        f"I(x * {name}(z))"
-        for name in [
-            "min",
-            "max",
-            "mean",
-            "median",
-            "sum",
-            "var",
-            "sd",
-            "IQR",
-            "length",
-            "np.mean",
-            "np.median",
-        ]
-    ),
+    *(f"I(x * {name}(z))" for name in SUMMARIES),
     "I(x - range(x)[2]) + I(z > mean(z[half == 1]))",
     "cut(x, 3) + cut(z, c(-Inf, 0.5, Inf), labels=FALSE)",
     "cut(x, quantile(x), include.lowest=TRUE, ordered_result=TRUE)",
