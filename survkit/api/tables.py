@@ -1,7 +1,7 @@
 """Results as printouts and as plain tables."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from survkit.errors import SurvkitError, choose, public
 from survkit.estimation.firth_fit import Firth
 from survkit.estimation.fit import Fit, require_fit
 from survkit.estimation.likelihood_intervals import profile_limits, require_profile
+from survkit.estimation.model import Model
 from survkit.inference.contrasts import described
 from survkit.inference.estimates import normal_quantile
 from survkit.inference.wald import exponentiated
@@ -19,7 +20,7 @@ from survkit.output.report import Displayed, Report
 from survkit.prediction.curve_tables import Curves
 
 
-def require_ratios(fit: Fit) -> None:
+def require_ratios(fit: Model) -> None:
     """Raise an error for coefficients that are no log ratios, and so cannot be exponentiated."""
     if reason := fit._why_not("exponentiate"):
         raise SurvkitError(f"exponentiate=True is not valid here: {reason}")
@@ -27,7 +28,7 @@ def require_ratios(fit: Fit) -> None:
 
 @public
 def summary(
-    x: Fit | Pooled | Curves,
+    x: Model | Pooled | Curves,
     times: Any = None,
     *,
     level: float | None = None,
@@ -69,7 +70,7 @@ def summary(
     Weibull regression, proportional hazards
     ...
     """
-    if not isinstance(x, Fit | Pooled | Curves):
+    if not isinstance(x, Model | Pooled | Curves):
         raise SurvkitError(f"summary() does not apply to a {type(x).__name__}.")
     options = {"times": times, "level": level, "brief": brief, "working": working}
     options["contrast"] = contrast
@@ -129,7 +130,7 @@ def tidy(
     """
     options = {"times": times, "exponentiate": exponentiate, "level": level, "working": working}
     options["contrast"] = contrast
-    if isinstance(x, Fit | Pooled):
+    if isinstance(x, Model | Pooled):
         return call_with(_tidy_fit, "tidy() of a fit", x, **options, extend=extend)
     if not isinstance(x, Displayed):
         raise SurvkitError(f"tidy() does not apply to a {type(x).__name__}.")
@@ -141,7 +142,7 @@ def tidy(
     return table
 
 
-def _tidy_fit(fit: Fit | Pooled, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
+def _tidy_fit(fit: Model | Pooled, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
     model = model_of("tidy", fit)
     if exponentiate:
         require_ratios(model)
@@ -152,7 +153,7 @@ def _tidy_fit(fit: Fit | Pooled, exponentiate: bool = False, level: float = 0.95
 
 @public
 def confint(
-    fit: Fit | Pooled, level: float = 0.95, *, parm: Any = None, method: str | None = None
+    fit: Model | Pooled, level: float = 0.95, *, parm: Any = None, method: str | None = None
 ) -> pd.DataFrame:
     """Return confidence intervals for a model's parameters.
 
@@ -185,23 +186,28 @@ def confint(
     normal_quantile(level)
     rows, ends = _positions(model, parm), ["conf_low", "conf_high"]
     index, axes = model._terms[rows], np.eye(len(model.names))[rows]
-    if method is None:
-        method = "profile" if isinstance(fit, Firth) else "wald"
-    if choose("method", "wald" if method == "Wald" else method, ("wald", "profile")) == "wald":
-        table = fit._coefficients(level) if isinstance(fit, Pooled) else fit._wald_table(level)
-    elif isinstance(fit, Pooled):
-        raise SurvkitError(
-            "Pooled fits have no likelihood to profile. Their intervals follow Rubin's rules."
-        )
-    else:
-        require_profile(fit)
-        if not isinstance(fit, Firth):
-            return pd.DataFrame(profile_limits(fit, axes, level, list(index)), index, ends)
+    if method is not None:
+        method = choose("method", "wald" if method == "Wald" else method, ("wald", "profile"))
+    if isinstance(fit, Pooled):
+        if method == "profile":
+            raise SurvkitError(
+                "Pooled fits have no likelihood to profile. Their intervals follow Rubin's rules."
+            )
+        table = fit._coefficients(level)
+    elif method == "wald":
+        table = fit._wald_table(level)
+    elif isinstance(fit, Firth):
         return fit._combinations(axes, level)[ends].set_axis(index)
+    elif method is None:
+        table = fit._coefficients(level)
+    else:
+        require_fit("confint", fit)
+        require_profile(fitted := cast(Fit, fit))
+        return pd.DataFrame(profile_limits(fitted, axes, level, list(index)), index, ends)
     return table[ends].iloc[rows].set_axis(index)
 
 
-def _positions(fit: Fit, parm: Any) -> list[int]:
+def _positions(fit: Model, parm: Any) -> list[int]:
     """Return the places of the coefficients that `parm` names or numbers."""
     every = np.arange(len(fit.names))
     if parm is None:

@@ -73,7 +73,7 @@ def _names(result: Contrast, labels: Mapping[str, str] | None) -> dict[str, str]
     """Return what each variable is called on the figure."""
     known, pairs = Names(labels), result._pairs
     names = known.of_settings(pairs.a, pairs.b, result.table.drop(columns=COLUMNS))
-    known.check(*result.fit.frame.table.keys, *result.table.columns)
+    known.check(*result.fit._schema.memory.types, *result.table.columns)
     for name in pairs.names:
         names.setdefault(f"{name}_reference", f"reference {names.get(name, name)}")
     return names
@@ -81,7 +81,7 @@ def _names(result: Contrast, labels: Mapping[str, str] | None) -> dict[str, str]
 
 def _is_measured(result: Contrast, name: str) -> bool:
     """Tell a quantity from a factor, whose levels may well be numbers."""
-    column, schema = result.table[name], result.fit.frame.schema
+    column, schema = result.table[name], result.fit._schema
     if name not in result.varying:
         return True
     return is_numeric(column) and not any(
@@ -196,7 +196,7 @@ def _finish(
     if result.is_ratio:
         canvas.plain_log_ticks(ax.yaxis, *ax.get_ylim())
     on_time = across == "time" and across not in result.varying
-    default = result.fit.response.time_label if on_time else across or ""
+    default = result.fit._response.time_label if on_time else across or ""
     canvas.label(ax, names.get(across or "", default), "")
     gap = " " if len(result.title) < 30 else "\n"
     ax.set_ylabel(result.title + f"{gap}({percent(result.level)} CI)" * conf, **canvas.PLAIN)
