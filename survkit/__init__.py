@@ -3,6 +3,7 @@
 from survkit.api import methods as methods  # binds fit.predict(), fit.plot() and their like
 from survkit.api.basehaz import basehaz
 from survkit.api.comparison import anova, compare
+from survkit.api.coxnet import coxnet
 from survkit.api.coxph import clogit, coxph
 from survkit.api.crr import crr
 from survkit.api.curves import first_crossing, quantile, rmst
@@ -30,6 +31,7 @@ from survkit.frame.specials import Special
 from survkit.inference.chi_square import Test
 from survkit.inference.estimates import Estimate
 from survkit.models.cox.fitted import CoxFit
+from survkit.models.cox.net.fitted import CoxnetFit
 from survkit.models.cox.penalised.fitted import PenalisedFit
 from survkit.models.cox.penalised.frailty import FrailtyFit
 from survkit.models.cox.product_limit import baseline_survival
@@ -61,6 +63,7 @@ __all__ = [
     "Concordance",
     "Contrast",
     "CoxFit",
+    "CoxnetFit",
     "Curves",
     "Diagnosis",
     "Estimate",
@@ -103,6 +106,7 @@ __all__ = [
     "confint",
     "contrast",
     "cox_zph",
+    "coxnet",
     "coxph",
     "crr",
     "describe_dataset",

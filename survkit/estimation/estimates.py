@@ -183,6 +183,10 @@ class Estimates:
         """Return the options with which to fit another frame, which may have other terms."""
         return {k: v for k, v in self.options.items() if k not in ("init", "iter_max")}
 
+    def _options_for_update(self) -> dict[str, Any]:
+        """Return the options with which to call the fitter again, on a table of data."""
+        return dict(self.options)
+
     @cached_property
     def _covariance(self) -> Covariance:
         directions = self._infinite_directions

@@ -39,7 +39,7 @@ def update(fit: Fit, formula: str | None = None, data: Any = None, **options: An
     require_fit("update", fit)
     frame, synonyms = fit.frame, SYNONYMS.get(getattr(fit.fitter, "__name__", ""), {})
     options = {synonyms.get(name, name): value for name, value in options.items()}
-    kept = {**frame.arguments, **fit.options}
+    kept = {**frame.arguments, **fit._options_for_update()}
     if formula or data is not None or (options.keys() - {"iter_max"}) & fit.options.keys():
         # Starting values belong to the old model, and so does a request to stay at them.
         kept |= {"init": None, "iter_max": kept.get("iter_max") or None}

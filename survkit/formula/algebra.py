@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from survkit.formula.syntax import Chain, Literal, Name, Node, String, Unary
 
-MAX_TERMS = 5_000
+MAX_TERMS = 100_000
 MAX_PRODUCTS = 500_000  # pairs of terms that one formula may multiply out
 OPERATORS = {"+", "-", "*", ":", "/", "^", "%in%"}
 

@@ -64,6 +64,8 @@ class Accepts:
         Whether data with no events raise an error.
     hints : mapping
         A sentence to add to the error message for a kind of response or of a special.
+    wide : bool
+        Whether the fitter forms no matrix of columns by columns, and so can take far more of them.
 
     Examples
     --------
@@ -82,6 +84,7 @@ class Accepts:
     signed_times: bool = False
     needs_events: bool = True
     hints: Mapping[str, str] = field(default_factory=dict)
+    wide: bool = False
 
     def __post_init__(self) -> None:
         for kind in self.responses:

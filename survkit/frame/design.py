@@ -12,9 +12,10 @@ from survkit.errors import SurvkitError, listing
 from survkit.formula.contrasts import INDICATORS, POLYNOMIAL, Contrast
 from survkit.formula.syntax import Call, Node
 from survkit.formula.values import Basis, Categories, Positions, Value
+from survkit.frame.accepts import Accepts
 from survkit.frame.specification import Equation, Specification
 
-MAX_COLUMNS = 5_000
+MAX_COLUMNS, MAX_WIDE_COLUMNS = 5_000, 100_000
 MAX_CELLS = 2_000_000_000
 MAX_ORDERED_LEVELS = 50
 
@@ -83,11 +84,12 @@ def lay_out(
     specification: Specification,
     fitted: Mapping[str, Value],
     columns: Mapping[str, object],
-    strata_are_terms: bool,
+    accepts: Accepts,
 ) -> Design:
     """Name and code the columns. `fitted` gives each variable's type and levels."""
     contrasts = choose_contrasts(equation, fitted)
-    check_size(equation, contrasts, fitted)
+    check_size(equation, contrasts, fitted, MAX_WIDE_COLUMNS if accepts.wide else MAX_COLUMNS)
+    strata_are_terms = accepts.strata == "equations"
     names, terms, codings = ["(Intercept)"] * equation.intercept, [], []
     for labels, chosen in zip(equation.terms, contrasts, strict=True):
         nodes = [specification.variables[label] for label in labels]
@@ -138,7 +140,10 @@ def choose_contrasts(
 
 
 def check_size(
-    equation: Equation, contrasts: list[list[Contrast | None]], fitted: Mapping[str, Value]
+    equation: Equation,
+    contrasts: list[list[Contrast | None]],
+    fitted: Mapping[str, Value],
+    limit: int,
 ) -> None:
     def width(label: str, contrast: Contrast | None) -> int:
         value = fitted[label]
@@ -160,10 +165,10 @@ def check_size(
         ":".join(term): math.prod(map(width, term, chosen))
         for term, chosen in zip(equation.terms, contrasts, strict=True)
     }
-    if sum(widths.values()) > MAX_COLUMNS:
+    if sum(widths.values()) > limit:
         widest = max(widths, key=widths.__getitem__)
         raise SurvkitError(
-            f"The design would have more than the limit of {MAX_COLUMNS:,} columns. The widest term"
+            f"The design would have more than the limit of {limit:,} columns. The widest term"
             f" is {widest}: if it identifies subjects or centres, use strata() or cluster()."
         )
 

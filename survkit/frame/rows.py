@@ -64,9 +64,9 @@ class Schema:
         # A formula that is fitted again and again, as in a simulation, is laid out once.
         key, latest = (shapes, tuple(self.memory.types)), _LATEST_LAYOUTS.get(self.specification)
         if latest is None or latest[0] != key:
-            written, as_terms = self.specification, self.accepts.strata == "equations"
+            written = self.specification
             designs = {
-                name: lay_out(equation, written, self.fitted, self.memory.types, as_terms)
+                name: lay_out(equation, written, self.fitted, self.memory.types, self.accepts)
                 for name, equation in written.equations.items()
             }
             latest = _LATEST_LAYOUTS[written] = key, designs

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from survkit.arrays import Floats
+from survkit.errors import SurvkitError
 from survkit.inference.chi_square import Test, quadratic_form
 
 # A quantity on a scale of order 1 rests on an infinite estimate if its slope is above this.
@@ -62,6 +63,27 @@ class Covariance:
         if np.isnan(influence).any():
             return Test(np.nan, df, title, unavailable="it rests on an infinite coefficient")
         return Test(quadratic_form(estimate, influence), df, title)
+
+
+@dataclass(frozen=True, eq=False)
+class UnknownCovariance(Covariance):
+    """That of estimates which have none, for a `reason`. Standard errors are NaN."""
+
+    reason: str
+
+    def take(self, positions: Any) -> "Covariance":
+        return UnknownCovariance(self.root[positions], self.infinite[positions], self.reason)
+
+    def influence(self, weights: Floats) -> Floats:
+        return np.full((len(weights), 1), np.nan)
+
+    def std_errors(self, weights: Floats | None = None) -> Floats:
+        return np.full(len(self.root if weights is None else weights), np.nan)
+
+    def wald_test(
+        self, weights: Floats, estimate: Floats, df: float, title: str = "Wald test"
+    ) -> Test:
+        raise SurvkitError(f"There is no {title} here: {self.reason}.")
 
 
 def sandwich_root(bread: Floats, meat: Floats, floor: float = 0.0) -> Floats:

@@ -15,25 +15,27 @@ _BATCH = 10
 _BATCHES_IN_A_ROUND = 8  # for each worker
 
 
-def in_batches(job: Callable[[range], Result], n: int, n_jobs: int | None) -> Iterator[Result]:
-    """Yield, in order, `job` of each stretch of the numbers below `n`."""
+def in_batches(
+    job: Callable[[range], Result], n: int, n_jobs: int | None, batch: int = _BATCH
+) -> Iterator[Result]:
+    """Yield, in order, `job` of each stretch of at most `batch` of the numbers below `n`."""
     if n_jobs is None:
         n_jobs = _configured_jobs()
     if not isinstance(n_jobs, Integral) or not n_jobs:
         raise SurvkitError(f"n_jobs={n_jobs!r} must be a number of workers, or -1 for all cores.")
     if n_jobs == 1:
-        return map(job, _stretches(n, _BATCH))
+        return map(job, _stretches(n, batch))
     try:
         import joblib
     except ImportError:
         raise SurvkitError("n_jobs= needs joblib: install survkit's extra 'parallel'.") from None
     workers = max(joblib.effective_n_jobs(n_jobs), 1)  # a cluster may have none yet
-    batches = _stretches(n, min(_BATCH, -(-n // workers)))
+    batches = _stretches(n, min(batch, -(-n // workers)))
     backend, _ = joblib.parallel.get_active_backend()
     if not backend.supports_return_generator:
         return _in_rounds(joblib, job, batches, n_jobs, workers * _BATCHES_IN_A_ROUND)
     parallel = joblib.Parallel(n_jobs, return_as="generator")
-    return iter(parallel(joblib.delayed(job)(batch) for batch in batches))
+    return iter(parallel(joblib.delayed(job)(each) for each in batches))
 
 
 def _configured_jobs() -> int:

@@ -92,6 +92,16 @@ class PartialLikelihood:
         information = (sums - state.hazards.between_times(*state.sums))[:-1, :-1]
         return CoxPoint(beta, state.loglik, sums[-1, :-1], information, sums.diagonal()[:-1])
 
+    def by_predictor(self, eta: Floats) -> tuple[float, Floats]:
+        """Return the log likelihood at a linear predictor, and its derivative by each row's.
+
+        The derivatives are the weighted martingale residuals. It is quickest with no covariates.
+        """
+        events = self.events
+        state = replace(self, offset=eta).state(np.zeros(self.x.shape[1]))
+        exposure = events.exposure(state.hazards.increment, state.hazards.efron_correction)
+        return state.loglik, events.weighted - state.risk * exposure(slice(None))
+
     def state(self, beta: Floats) -> State:
         """Return the risks and what follows from them."""
         events, risk = self.events, np.empty(len(self.columns))

@@ -1,0 +1,1 @@
+"""The Cox model with a lasso or elastic net penalty."""

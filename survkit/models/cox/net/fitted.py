@@ -1,0 +1,213 @@
+"""The fit of a lasso or elastic net."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survkit.arrays import Bools, Floats, Ints
+from survkit.curves.predictor import Predictor
+from survkit.errors import SurvkitError, listing
+from survkit.frame import ModelFrame
+from survkit.inference.chi_square import Test
+from survkit.inference.covariance import Covariance, UnknownCovariance
+from survkit.models.cox.curves import CoxBaseline
+from survkit.models.cox.fitted import TIE_NAMES, CoxFit
+from survkit.models.cox.net.path import Path, whole_path
+from survkit.models.cox.net.sample import Sample
+from survkit.models.cox.net.solver import ElasticNet
+from survkit.numerics.searches import run_search
+from survkit.output.report import Table, numbers
+
+NO_ERRORS = "the penalty biases the estimates of coxnet(), so they have no standard errors or tests"
+_NEED_ERRORS = {
+    *("se_fit", "confint", "lincom", "wald_test", "anova", "compare", "pool", "subgroups"),
+    *("add1", "drop1", "step", "cox_zph", "diagnose", "univariable"),
+    *("dfbeta", "dfbetas", "scaledsch"),
+}
+RULES = {
+    "min": "the lowest deviance",
+    "1se": "the largest within one standard error of the lowest deviance",
+}
+_MOST_PRINTED = 40
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Each fitted row's fold, and the held-out deviance at each penalty of a path."""
+
+    folds: Ints
+    path: Path
+    deviance: Floats
+    std_error: Floats
+
+    def choice(self, rule: str) -> int:
+        """Return the place on the path that one of the `RULES` chooses."""
+        best = int(np.nanargmin(self.deviance))
+        allowed = self.deviance[best] + self.std_error[best] * (rule == "1se")
+        return int(np.argmax(self.deviance <= allowed))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class CoxnetFit(CoxFit):
+    """The result of `coxnet`. See `Fit` for what every fit has.
+
+    `loglik` is the partial likelihood without the penalty, and `df` counts the coefficients that
+    are not 0. `se`, `aic` and `bic` are NaN, and there is no `vcov`.
+
+    Attributes
+    ----------
+    penalty : float
+        The penalty of `coef`, whether it was given or chosen.
+
+    Examples
+    --------
+    >>> lung = sk.load_dataset("lung")
+    >>> fit = sk.coxnet("Surv(time, status) ~ age + sex + ph.ecog", lung, folds=5, seed=1)
+    >>> list(fit.cv), list(fit.path)
+    (['penalty', 'deviance', 'std_error'], ['age', 'sex', 'ph.ecog'])
+    """
+
+    penalty: float
+    _penalised: Bools
+    _validation: CrossValidation | None
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """The coefficients at each penalty, from the largest penalty down."""
+        index = pd.Index(self._path.penalties, name="penalty")
+        return pd.DataFrame(self._path.coef, index, self._terms, copy=True)
+
+    @property
+    def cv(self) -> pd.DataFrame | None:
+        """The cross-validated `deviance` and its `std_error`, or None if `penalty` was given."""
+        if (found := self._validation) is None:
+            return None
+        columns = {"deviance": found.deviance, "std_error": found.std_error}
+        return pd.DataFrame({"penalty": found.path.penalties, **columns})
+
+    @cached_property
+    def _path(self) -> Path:
+        if self._validation:
+            return self._validation.path
+        net = ElasticNet(Sample.of(self.frame, self.model.ties), self._penalised, self._alpha)
+        return run_search(lambda: whole_path(net), self.n, len(self.names))
+
+    @property
+    def _alpha(self) -> float:
+        return float(self.options["alpha"])
+
+    @property
+    def title(self) -> str:
+        kind = {0.0: "Ridge", 1.0: "Lasso"}.get(self._alpha, "Elastic net")
+        return f"{kind} Cox regression, {TIE_NAMES[self.model.ties]}"
+
+    @property
+    def df(self) -> float:
+        return int(np.count_nonzero(self.estimate))
+
+    @property
+    def aic(self) -> float:
+        return np.nan
+
+    @property
+    def bic(self) -> float:
+        return np.nan
+
+    # It has no variance of any kind.
+
+    @property
+    def robust(self) -> bool:
+        return False
+
+    @property
+    def vcov_model(self) -> pd.DataFrame:
+        raise SurvkitError(f"This fit has no covariance matrix: {NO_ERRORS}.")
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        raise SurvkitError(f"This fit has no tests: {NO_ERRORS}.")
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self._point_predictor
+
+    @cached_property
+    def _covariance(self) -> Covariance:
+        return UnknownCovariance(self.covariance_root, self.covariance_root, NO_ERRORS)
+
+    def _std_errors(self, root: Floats) -> Floats:
+        return self._covariance.std_errors()
+
+    def _overall_tests(self) -> dict[str, Test]:
+        return {}
+
+    def _why_not(self, what: str) -> str | None:
+        return NO_ERRORS if what in _NEED_ERRORS else super()._why_not(what)
+
+    def _baseline_model(self) -> CoxBaseline:
+        # The risk sets' sums of each column serve only standard errors, and can outgrow the data.
+        baseline = super()._baseline_model()
+        moment = np.empty((len(baseline.timeline), 0))
+        return replace(baseline, hazard=replace(baseline.hazard, moment=moment))
+
+    # Fitting it again.
+
+    def _options_for(self, frame: ModelFrame) -> dict[str, Any]:
+        # Whatever makes many refits has the workers already.
+        return super()._options_for(frame) | {"n_jobs": None}
+
+    def _options_for_update(self) -> dict[str, Any]:
+        options, frame = dict(self.options), self.frame
+        if frame.origins is not None and self._validation:
+            # A resample's table does not show which rows are copies, but its folds allow for them.
+            options["folds"] = pd.Series(self._validation.folds, frame.index[frame.used])
+            options["folds"] = options["folds"].reindex(frame.index)
+        elif np.ndim(options["folds"]) and frame.origins is None:
+            options["folds"] = pd.Series(options["folds"], frame.index)
+        return options
+
+    # Its printout.
+
+    @property
+    def _penalty_in_words(self) -> str:
+        """The penalty, and how it was chosen."""
+        if (found := self._validation) is None:
+            return f"{self.penalty:.4g}, as given"
+        rule = RULES[self.options["penalty"]]
+        return f"{self.penalty:.4g}, {rule} in {found.folds.max() + 1}-fold cross-validation"
+
+    def _facts(self) -> dict[str, str]:
+        facts = super()._facts() | {"Penalty": self._penalty_in_words}
+        if self._validation:
+            given = np.ndim(self.options["folds"])
+            facts["Folds"] = "as given" if given else f"random, with seed {self.options['seed']}"
+        if 0 < self._alpha < 1:
+            facts["Alpha"] = f"{self._alpha:g}"
+        if self.options["unpenalized"]:
+            facts["Unpenalised"] = listing(self.options["unpenalized"], 10)
+        return facts | {"Non-zero": f"{self.df:,} of {len(self.names):,} coefficients"}
+
+    def _tables(self, level: float, brief: bool) -> list[Table]:
+        shown = np.flatnonzero(self.estimate)[: _MOST_PRINTED if brief else None]
+        coef, cut = self.estimate[shown], len(shown) < self.df
+        columns = {"coef": numbers(coef), "exp(coef)": numbers(np.exp(coef))}
+        caption = f"The first {len(shown)}; summary() shows them all" * cut
+        return [Table([self.names[k] for k in shown], columns, caption)]
+
+    def _findings(self, brief: bool, tested: bool, given: str = "") -> dict[str, str]:
+        findings = {"Log likelihood": f"{self.loglik:.6f} (null model {self.loglik_null:.6f})"}
+        if found := self._validation:
+            deviance = found.deviance[found.choice(self.options["penalty"])]
+            findings["Cross-validated deviance"] = f"{deviance:.4f}"
+        return findings
+
+    def _notes(self) -> list[str]:
+        notes = ["The penalty biases these estimates, so they have no standard errors or tests."]
+        if found := self._validation:
+            scored = np.flatnonzero(~np.isnan(found.deviance))
+            if found.choice("min") == scored[-1] and len(found.deviance) == 100:
+                notes.append("The deviance was still falling at the smallest penalty tried.")
+        return notes

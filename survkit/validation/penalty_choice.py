@@ -1,0 +1,90 @@
+"""Cross-validation of an elastic net's path, by Verweij and van Houwelingen's deviance."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from survkit.arrays import Bools, Floats, Ints
+from survkit.errors import SurvkitError, name_rows
+from survkit.frame import ModelFrame
+from survkit.models.cox.net.fitted import CrossValidation
+from survkit.models.cox.net.path import ROUGH, Path, follow
+from survkit.models.cox.net.sample import Sample
+from survkit.models.cox.net.solver import ElasticNet
+from survkit.numerics.progress import progress
+from survkit.numerics.threads import narrow_rows, with_borrowed_threads
+from survkit.validation.resampling import resampled_units
+from survkit.validation.workers import in_batches
+
+
+def random_folds(frame: ModelFrame, count: int, seed: int) -> Ints:
+    """Deal out the independent units, with any copies of them, and so that events are spread."""
+    units = resampled_units(frame)
+    keys = np.arange(frame.n) if units is None else units.codes
+    if frame.origins is not None:  # the copies of a unit have the same first row
+        keys = pd.Series(frame.origins).groupby(keys).transform("min").to_numpy()
+    codes = np.unique(keys, return_inverse=True)[1]
+    has_event = np.bincount(codes, frame.response.event) > 0
+    if count > len(has_event):
+        raise SurvkitError(
+            f"folds={count} is more than the {len(has_event):,} {units.label if units else 'rows'}"
+            " that there are to share out. Use fewer folds."
+        )
+    places = np.lexsort((np.random.default_rng(seed).random(len(has_event)), has_event)).argsort()
+    return np.asarray(places[codes] % count)
+
+
+def given_folds(frame: ModelFrame, labels: Floats) -> Ints:
+    """Number the folds of the fitted rows, from labels for the input rows of the first fit."""
+    codes = pd.factorize(labels[frame.used if frame.origins is None else frame.origins])[0]
+    if (codes < 0).any():
+        raise SurvkitError(f"folds= is missing in {name_rows(frame.index[frame.used[codes < 0]])}.")
+    if not codes.any():
+        raise SurvkitError("folds= puts all the rows used in one fold. It needs at least two.")
+    return codes
+
+
+def cross_validate(
+    sample: Sample, penalised: Bools, alpha: float, path: Path, folds: Ints, n_jobs: int | None
+) -> CrossValidation:
+    """Fit the path without each fold, and measure what that fold adds to the deviance."""
+    if len(np.unique(folds[sample.response.event])) < 2:
+        raise SurvkitError(
+            "All the events are in one fold, so without it there is nothing to fit. Choose other"
+            " folds, or give penalty= a number."
+        )
+    sizes, found = np.bincount(folds, sample.weights), []
+    job = partial(_deviances, sample, penalised, alpha, path.penalties, folds)
+    with progress("cross-validation", "folds", len(sizes)) as advance:
+        for batch in in_batches(job, len(sizes), n_jobs, batch=1):
+            found += batch
+            advance(len(batch))
+    losses, shares = np.array(found) / sizes[:, None], sizes / sizes.sum()
+    deviance = shares @ losses
+    if np.isnan(deviance).all():
+        raise SurvkitError("The held-out likelihood overflows. Check the data for extreme values.")
+    std_error = np.sqrt(shares @ (losses - deviance) ** 2 / (len(sizes) - 1))
+    return CrossValidation(folds, path, deviance, std_error)
+
+
+def _deviances(
+    sample: Sample, penalised: Bools, alpha: float, penalties: Floats, folds: Ints, numbers: range
+) -> list[Floats]:
+    """Return each fold's deviance at each penalty, which is NaN where the fit cannot be found."""
+
+    def of_fold(number: int) -> Floats:
+        try:
+            net = ElasticNet(sample.take(np.flatnonzero(folds != number)), penalised, alpha)
+        except SurvkitError as error:
+            raise SurvkitError(f"Cross-validation failed with one fold left out. {error}") from None
+        fits = [(coef, net.point.loglik * net.size) for coef in follow(net, penalties, ROUGH)]
+        deviance = np.full(len(penalties), np.nan)
+        if fits:
+            path, logliks = map(np.array, zip(*fits, strict=True))
+            deviance[: len(fits)] = -2 * (sample.logliks(path) - logliks)
+        return deviance
+
+    work = narrow_rows(*sample.x.shape)
+    with np.errstate(all="ignore"):
+        return with_borrowed_threads(lambda: [of_fold(number) for number in numbers], work)
