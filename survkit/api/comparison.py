@@ -10,7 +10,7 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, listing, public, silenced, warn
 from survkit.estimation.design_effects import corrected, needs_correction, restrictions, testable
-from survkit.estimation.fit import Fit, require_applicable, require_fit
+from survkit.estimation.fit import Fit, require_applicable
 from survkit.inference.chi_square import Test
 
 # For each test in a table, the larger fit and the combinations of its coefficients that are tested.
@@ -47,8 +47,6 @@ def anova(fit: Fit, *more: Fit) -> pd.DataFrame:
     """
     fits = [fit, *more]
     _require_comparable("anova", fits)
-    for each in fits:
-        require_applicable("anova", each)
     table, hypotheses = _of_models(fits) if more else _of_terms(fit)
     if not any(map(needs_correction, fits)):
         return table
@@ -156,7 +154,7 @@ def _labels(fits: Sequence[Fit]) -> "pd.Index[str]":
 
 def _require_comparable(verb: str, fits: Sequence[Fit]) -> None:
     for number, fit in enumerate(fits, start=1):
-        require_fit(verb, fit)
+        require_applicable(verb, fit)
         if fit._likelihood != fits[0]._likelihood:
             raise SurvkitError(
                 f"Models 1 and {number} have likelihoods of different kinds ({fits[0]._likelihood};"

@@ -167,7 +167,7 @@ def _fit_coxnet(frame: ModelFrame, recipe: Recipe) -> CoxnetFit:
             validation = _validation(frame, sample, penalised, options)
             penalty = validation.path.penalties[validation.choice(penalty)]
         net = _search(sample, penalised & (penalty > 0), options["alpha"])
-        coef = estimates_at(net, penalty) if penalty else net.coef
+        coef = estimates_at(net, penalty) if penalty else net.estimates()[0]
         # These are for the weights as they were given, like those of any Cox fit.
         logliks = replace(sample, weights=frame.weights).logliks(np.array([coef, 0 * coef]))
     return CoxnetFit(

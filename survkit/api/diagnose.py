@@ -13,7 +13,7 @@ from survkit.diagnostics import checks
 from survkit.diagnostics.cox_snell import GoodnessOfFit
 from survkit.diagnostics.proportionality import ProportionalityTest
 from survkit.errors import SurvkitError, public, silenced
-from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.fit import Fit, require_applicable
 from survkit.models.parametric.families.catalogue import STATA_FAMILIES
 from survkit.models.parametric.fitted import ParametricFit
 from survkit.output.report import Displayed, Plotted, Report, Table, p_values
@@ -136,7 +136,7 @@ def diagnose(fit: Fit, data: Any = None) -> Diagnosis:
     >>> print(sk.diagnose(fit).table.sort_values("p_value")["next"].iloc[0])
     sk.update(fit, '. ~ . + tt(karno)', tt='x * log(t + 1)')
     """
-    require_fit("diagnose", fit)
+    require_applicable("diagnose", fit)
     twin = _as_intervalreg(fit)
     found = [
         *checks.overall_fit(fit, twin),

@@ -61,7 +61,8 @@ def plot(
     kind : str, optional
         For curves: "survival" (the default), "failure", "cumhaz", "hazard", or the straight-line
         checks "cloglog", "logodds" and "probit". For a fit: "forest" (the default), any of those,
-        a type of residual, "form", "terms" or "gof". For both: "intervals".
+        a type of residual, "form", "terms" or "gof". For both: "intervals". For `coxnet` also
+        "path" (its default) and "cv".
     against : str, array or Series, optional
         The horizontal variable of a residual or term plot.
     data : DataFrame, optional

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.errors import SurvkitError, choose, listing, public, warn
-from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.fit import Fit, require_applicable
 from survkit.estimation.term_tests import Neighbours
 from survkit.formula.algebra import Labels
 from survkit.frame import ModelFrame
@@ -68,7 +68,7 @@ def drop1(
     age     1.0  1491.186  3.490    0.062
     sex     1.0  1497.579  9.882    0.002
     """
-    require_fit("drop1", fit)
+    require_applicable("drop1", fit)
     terms = droppable(_terms(fit))
     if scope is not None:
         wanted = _own_terms(fit, scope, "scope")
@@ -114,7 +114,7 @@ def add1(
     <none>  NaN  1491.186    NaN      NaN
     age     1.0  1489.696   3.49    0.062
     """
-    require_fit("add1", fit)
+    require_applicable("add1", fit)
     frame, upper = _upper_scope(fit, scope, data, env)
     with _neighbours("add1", fit, frame, test, k) as models:
         return models.table(fit, [], addable(_terms(fit), upper))
@@ -172,7 +172,7 @@ def step(
     >>> chosen.formula, chosen.steps["step"].tolist()
     ('Surv(time, status) ~ karno', ['', '- prior', '- age'])
     """
-    require_fit("step", fit)
+    require_applicable("step", fit)
     if direction is None:
         direction = "backward" if scope is None else "both"
     choose("direction", direction, ("both", "backward", "forward"))

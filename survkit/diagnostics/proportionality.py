@@ -11,6 +11,7 @@ from scipy import special
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, choose, public
+from survkit.estimation.fit import require_applicable
 from survkit.frame.arguments import check_robust
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.likelihood import PartialLikelihood
@@ -179,6 +180,7 @@ def _check(fit: CoxFit, method: str) -> None:
         raise SurvkitError("Each cause has its own test: use cox_zph(fit.for_cause(name)).")
     if not isinstance(fit, CoxFit) or fit._matched_sets:
         raise SurvkitError("cox_zph() takes a fit from coxph().")
+    require_applicable("cox_zph", fit)
     if not fit.estimated.any():
         raise SurvkitError("A model with no covariates has no hazard ratio to test.")
     if method == "classic" and is_penalised(fit.frame):

@@ -242,7 +242,7 @@ def _notes(fits: Sequence[Fit], kind: str, table: pd.DataFrame) -> list[str]:
         notes.append(f"Note: This contrast {scope}, and is not a population average.")
     if table["std_error"].notna().any() or table["estimate"].isna().all():
         return notes
-    if kind in DIFFERENCES and (reason := fit._why_not("se_fit")):
+    if reason := fit._why_not("se_fit" if kind in DIFFERENCES else "std_errors"):
         notes.append(f"Note: There is no confidence interval here: {reason}.")
     elif not any(each.infinite for each in fits):
         stepped = kind == "median" and fit.frame.schema.accepts.intercept == "absorb"

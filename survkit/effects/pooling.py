@@ -11,7 +11,7 @@ from survkit.arrays import Bools, Floats
 from survkit.effects.comparability import incomparable, require_one_model
 from survkit.errors import SurvkitError, listing, public, warn
 from survkit.estimation.description import ratio_columns
-from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.fit import Fit, require_applicable
 from survkit.frame.description import frame_facts
 from survkit.inference.imputation import PooledTest, d1_test, rubin_table
 from survkit.output.report import Displayed, Report, Table, decimals, numbers, p_values
@@ -163,7 +163,7 @@ class Pooled(Displayed):
 def model_of(verb: str, fit: Fit | Pooled) -> Fit:
     """Return a fit, or the first of those pooled, which has the terms and names of them all."""
     model = fit.fits[0] if isinstance(fit, Pooled) else fit
-    require_fit(verb, model)
+    require_applicable(verb, model)
     return model
 
 
@@ -209,6 +209,8 @@ def pool(fits: Iterable[Fit]) -> Pooled:
         raise SurvkitError(f"pool() takes a list of fitted models, but this one has a {strays[0]}.")
     if len(fits) < 2:
         raise SurvkitError("pool() needs at least two fits, one for each imputed data set.")
+    for each in fits:
+        require_applicable("pool", each)
     require_one_model(fits)
     pooled = Pooled(fits, *incomparable(fits))
     for text in pooled._pooling_warnings():

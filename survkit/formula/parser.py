@@ -8,7 +8,7 @@ from survkit.errors import SurvkitError
 from survkit.formula.labels import number_label
 from survkit.formula.syntax import Call, Chain, Literal, Name, Node, Place, String, Subscript, Unary
 
-MAX_LENGTH = 100_000
+MAX_LENGTH = 1_000_000
 MAX_DEPTH = 60
 
 TOKEN = re.compile(

@@ -13,6 +13,7 @@ MOST_AVERAGED = 2_000_000_000
 MOST_CAUSES = 1_000
 MOST_SCALES = 1_000
 MOST_PAIRS = 20_000
+MOST_TABULATED = 6_000
 
 
 def require_size(count: SupportsInt, limit: int, request: str, unit: str, remedy: str) -> None:

@@ -14,6 +14,7 @@ from survkit.errors import SurvkitError, choose, listing, suggest
 from survkit.estimation.fit import Fit
 from survkit.formula.values import Factor
 from survkit.frame.causes import ONLY_COMPETING
+from survkit.models.cox.net.fitted import CoxnetFit
 from survkit.models.curves import model_curves
 from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.nonparametric.curves import regrouped_estimate
@@ -23,6 +24,7 @@ from survkit.plots.effects import draw_terms
 from survkit.plots.forest import draw_forest
 from survkit.plots.intervals import draw_intervals
 from survkit.plots.options import Options
+from survkit.plots.penalty_path import draw_cv, draw_path
 from survkit.plots.residuals import draw_form, draw_influence, draw_residuals
 from survkit.plots.traces import VIEWS
 from survkit.prediction.curve_tables import Curves
@@ -34,7 +36,7 @@ _OF_OBSERVED = {"labels", "colors", "xscale", "xticks", "at_risk", "risk_stats"}
 
 def draw_fit(
     fit: Fit,
-    kind: str = "forest",
+    kind: str | None = None,
     against: Any = None,
     data: Any = None,
     ax: Any = None,
@@ -53,6 +55,9 @@ def draw_fit(
             for name in residual_types(fit)
         },
     }
+    if isinstance(fit, CoxnetFit):
+        kinds = {"path": draw_path, "cv": draw_cv} | kinds
+    kind = next(iter(kinds)) if kind is None else kind
     if fit.frame.response.kind == "competing":
         kinds = _for_competing_risks(fit, kind, kinds)
     draw = kinds[choose("kind", kind, kinds)]

@@ -24,6 +24,12 @@ def lacks_curves(fit: Source) -> str | None:
     return "it gives no survival curves" if isinstance(fit, Fit) and not fit._has_curves else None
 
 
+def _require_errors(fit: Source, request: Request, kind: str) -> None:
+    """Raise an error if they are asked of curves ("se_fit") or coefficients that have none."""
+    if request.se_fit and (reason := fit._why_not(kind)):
+        raise SurvkitError(f"se_fit=True does not apply here: {reason}.")
+
+
 def _by_stratum(options: Mapping[str, Any]) -> bool:
     return bool(options.get("reference") == "strata")
 
@@ -34,6 +40,7 @@ register_linear = partial(register_prediction, options=["reference", "cause"], s
 @register_linear(Fit, "lp")
 def linear_predictor(fit: Fit, request: Request) -> Estimate:
     """The main equation with any offset, less that of the reference row."""
+    _require_errors(fit, request, "std_errors")
     part = fit._of_cause(request.options.get("cause"))
     reference = request.options.get("reference", fit._default_reference)
     predictor = part._predictor(request.se_fit)
@@ -45,6 +52,7 @@ def linear_predictor(fit: Fit, request: Request) -> Estimate:
 @register_linear(Fit, "terms", columns="terms")
 def terms(fit: Fit, request: Request) -> Estimate:
     """Each term's part of the linear predictor, by default about the sample's reference row."""
+    _require_errors(fit, request, "std_errors")
     centred = fit.design.intercept or fit._default_reference != "zero"
     reference = request.options.get("reference", "sample" if centred else "zero")
     predictor = fit._of_cause(request.options.get("cause"))._predictor(request.se_fit)
@@ -65,8 +73,7 @@ def risk(fit: Fit, request: Request) -> Estimate:
 
 def requested_curves(fit: Source, request: Request) -> PredictedCurves:
     """Return the curves of a request's rows."""
-    if request.se_fit and (reason := fit._why_not("se_fit")):
-        raise SurvkitError(f"se_fit=True does not apply here: {reason}.")
+    _require_errors(fit, request, "se_fit")
     given = request.given
     entry = response_of(request.rows).entry if request.own_times else None
     if entry is not None and fit._counts_from_entry:

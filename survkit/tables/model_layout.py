@@ -8,14 +8,16 @@ import pandas as pd
 
 from survkit.effects.pooling import Pooled
 from survkit.frame import ModelFrame
+from survkit.models.cox.net.fitted import CoxnetFit
 from survkit.output import journal
 from survkit.output.report import percent
 from survkit.tables.layout import Layout, Marks, Panel, Row, plain
-from survkit.tables.models import Model, Tabulated, fits_of
+from survkit.tables.models import Model, Tabulated, fits_of, has_errors
 from survkit.tables.names import Names, variable_name
 
 # A row of the layout: its term's heading, and its level, which is None for the heading alone.
 Key = tuple[str, str | None]
+NOT_SELECTED = "Not selected"
 
 
 def interval_heading(name: str, level: float) -> str:
@@ -75,13 +77,20 @@ def _panel(
     for k, (term, own) in enumerate(keys):
         if (record := records.get((term, own))) is None:
             of_term = [each for key, each in records.items() if key[0] == term]
-            if own is None and sum(not each["reference"] for each in of_term) > 1:
+            if (
+                own is None
+                and has_errors(fit)
+                and sum(not each["reference"] for each in of_term) > 1
+            ):
                 cells[k, 3] = journal.p_value(of_term[0]["p_term"])
             continue
         marks[k] = record["estimate"], record["conf_low"], record["conf_high"]
         cells[k, :2] = journal.count(record["n"]), journal.count(record["events"])
         if record["reference"]:
             cells[k, 2] = "Reference"
+        elif not has_errors(fit):
+            kept = "Selected" if record["curve"] else show(record["estimate"])
+            cells[k, 2] = kept if record["selected"] else NOT_SELECTED
         elif record["curve"]:
             cells[k, 3] = journal.p_value(record["p_term"])
         else:
@@ -89,13 +98,16 @@ def _panel(
             cells[k, 3] = "" if np.isnan(marks[k, 0]) else journal.p_value(record["p_value"])
     n, events, estimates, p_values = cells.T.tolist()
     heading = interval_heading(fit._effect_name, level)
+    results = {heading: estimates, "p-value": p_values}
+    if not has_errors(fit):
+        results = {(heading := fit._effect_name.capitalize()): estimates}
     return Panel(
         plain(part.name),
         {
             count_heading(fit.frame): n,
             "Cases" if fit.response.kind == "binary" else "Events": events,
         },
-        {heading: estimates, "p-value": p_values},
+        results,
         Marks(marks, heading, is_ratio, float(is_ratio)),
     )
 
@@ -104,9 +116,16 @@ def _notes(parts: Sequence[Tabulated], names: Names) -> Iterator[str]:
     described = {part.name: describe(part.model, names) for part in parts}
     for name, text in described.items():
         yield f"{plain(name)}: {text}" if len(set(described.values())) > 1 else text
-    records = pd.concat([part.records for part in parts])
-    compared = records[~records["reference"]].groupby(["model", "term"]).size()
-    if records["curve"].any() or (compared > 1).any():
+    tested = [part.records for part in parts if has_errors(part.model)]
+    if len(tested) < len(parts):
+        yield (
+            "Estimates that a penalty has shrunk have no confidence intervals or p-values."
+            f" {NOT_SELECTED} means that the coefficient is 0."
+        )
+    if any(
+        each["curve"].any() or each["term"][~each["reference"]].duplicated().any()
+        for each in tested
+    ):
         yield "A p-value with no estimate beside it is the Wald test of the whole term."
     terms = [term for part in parts for term in fits_of(part.model)[0].design.terms]
     if any(len(term.variables) > 1 for term in terms):
@@ -116,8 +135,10 @@ def _notes(parts: Sequence[Tabulated], names: Names) -> Iterator[str]:
         )
     if any(term.special == "tt" for term in terms):
         yield "A tt() term makes an effect change with time, so its rows cannot be read separately."
-    unknown = records["estimate"].isna() & ~records["curve"]
-    yield abbreviations(unknown.any() or records["p_term"].isna().any())
+    if tested:
+        records = pd.concat(tested)
+        unknown = records["estimate"].isna() & ~records["curve"]
+        yield abbreviations(unknown.any() or records["p_term"].isna().any())
 
 
 def describe(model: Model, names: Names) -> str:
@@ -134,13 +155,15 @@ def describe(model: Model, names: Names) -> str:
     sentences = [fit.title + (f", stratified by {' and '.join(strata)}" if strata else "")]
     if isinstance(model, Pooled):
         sentences.append(f"Pooled over {len(model.fits)} imputed data sets, with mean counts")
-    sentences += sampling_sentences(frame)
+    if isinstance(fit, CoxnetFit):
+        sentences.append(f"The penalty is {fit._penalty_in_words}")
+    sentences += sampling_sentences(frame, has_errors(fit))
     if not all(each.converged or each.infinite for each in fits_of(model)):
         sentences.append("The fit did not converge")
     return plain(". ".join(sentences) + ".")
 
 
-def sampling_sentences(frame: ModelFrame) -> list[str]:
+def sampling_sentences(frame: ModelFrame, variance: bool = True) -> list[str]:
     """Say which rows were left out, and how weights and clusters were allowed for."""
     sentences, sampling = [], frame.sampling
     if missing := frame.dropped.get("missing values"):
@@ -148,7 +171,7 @@ def sampling_sentences(frame: ModelFrame) -> list[str]:
         sentences.append(f"{rows} left out for missing values")
     if sampling.kind == "sampling":
         sentences.append("Estimates are weighted, and counts are not")
-    if sampling.robust and (sampling.dependent or frame.arguments["robust"]):
+    if variance and sampling.robust and (sampling.dependent or frame.arguments["robust"]):
         sentences.append(f"The variance is {sampling.describe_variance()}")
     return sentences
 

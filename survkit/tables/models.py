@@ -17,6 +17,7 @@ from survkit.frame.terms import covariate_terms
 from survkit.inference.wald import wald_table
 from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.numerics.progress import progress
+from survkit.numerics.sizes import MOST_TABULATED, require_size
 from survkit.tables.names import Names, variable_name
 from survkit.tables.term_rows import TermRow, is_curve, rows_of, tabulated_terms
 
@@ -31,12 +32,18 @@ def fits_of(model: Model) -> Sequence[Fit]:
     return model.fits if isinstance(model, Pooled) else [model]
 
 
+def has_errors(model: Model) -> bool:
+    """Tell whether the coefficients have standard errors, and so intervals and p-values."""
+    return not fits_of(model)[0]._why_not("std_errors")
+
+
 @dataclass(frozen=True)
 class Tabulated:
     """The rows of one model, or of one cause in it.
 
     `records` has the columns of `Table.data`. It also has each row's `term`, the `coefficients`
-    that it involves, and its `heading` and `label` as they are shown.
+    that it involves, whether any is `selected` by being other than 0, and its `heading` and `label`
+    as they are shown.
     """
 
     name: str
@@ -48,6 +55,8 @@ def tabulate(
     models: Mapping[str, Model], names: Names, level: float, univariable: bool
 ) -> list[Tabulated]:
     """Tabulate each model, with a part for each cause of a cause-specific one."""
+    for model in models.values():
+        _check_model(fits_of(model)[0], univariable)
     if not univariable:
         sources = {name: (model, _each_term(model)) for name, model in models.items()}
     elif len(models) == 1:
@@ -71,6 +80,13 @@ def tabulate(
             ]
             parts.append(Tabulated(title, model, pd.DataFrame(records)))
     return parts
+
+
+def _check_model(fit: Fit, univariable: bool) -> None:
+    if univariable and not has_errors(fit):
+        raise SurvkitError("univariable=True does not apply to coxnet(). Use it with coxph().")
+    count, remedy = len(fit.design.names), "Use tidy(), and keep the rows that you need."
+    require_size(count, MOST_TABULATED, "This model's table", "rows", remedy)
 
 
 def _each_term(model: Model) -> list[tuple[Model, Term]]:
@@ -120,7 +136,9 @@ def _records(
     rows, hypothesis = rows_of(fit, term, fit.estimated[places])
     weights = np.array([0 * axes[0] if row.weights is None else row.weights @ axes for row in rows])
     estimates = _estimates(model, weights, level)
-    p_term = _p_of_term(model, hypothesis @ axes) if len(hypothesis) else np.nan
+    p_term = (
+        _p_of_term(model, hypothesis @ axes) if len(hypothesis) and has_errors(model) else np.nan
+    )
     variable, heading, aliases = _naming(fit, term, names)
     for row, used, values in zip(rows, weights, estimates, strict=True):
         if row.reference:
@@ -137,6 +155,7 @@ def _records(
             "p_term": p_term,
             "term": term.label,
             "coefficients": {fit.names[k] for k in np.flatnonzero(used)},
+            "selected": fit.effects[places if row.weights is None else used != 0].any(),
             "heading": heading,
             "label": " \u00d7 ".join(shown),
             "curve": any(is_curve(fit, label) for label in term.variables),
@@ -154,7 +173,8 @@ def _estimates(model: Model, weights: Floats, level: float) -> Floats:
     else:
         errors = model._covariance.std_errors(weights[used])
         table = wald_table([""] * len(errors), weights[used] @ model.effects, errors, level)
-    values[used] = table[ESTIMATES].where(table["std_error"].notna(), axis=0)
+    known = table["std_error"].notna() | (not has_errors(model))
+    values[used] = table[ESTIMATES].where(known, axis=0)
     if fits_of(model)[0].ratio_name is not None:
         values[:, :3] = np.exp(values[:, :3])
     return values

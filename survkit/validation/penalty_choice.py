@@ -55,7 +55,8 @@ def cross_validate(
             " folds, or give penalty= a number."
         )
     sizes, found = np.bincount(folds, sample.weights), []
-    job = partial(_deviances, sample, penalised, alpha, path.penalties, folds)
+    order = np.lexsort((sample.response.time, sample.strata))  # sums then read memory in order
+    job = partial(_deviances, sample.take(order), penalised, alpha, path.penalties, folds[order])
     with progress("cross-validation", "folds", len(sizes)) as advance:
         for batch in in_batches(job, len(sizes), n_jobs, batch=1):
             found += batch
@@ -78,9 +79,8 @@ def _deviances(
             net = ElasticNet(sample.take(np.flatnonzero(folds != number)), penalised, alpha)
         except SurvkitError as error:
             raise SurvkitError(f"Cross-validation failed with one fold left out. {error}") from None
-        fits = [(coef, net.point.loglik * net.size) for coef in follow(net, penalties, ROUGH)]
         deviance = np.full(len(penalties), np.nan)
-        if fits:
+        if fits := list(follow(net, penalties, ROUGH)):
             path, logliks = map(np.array, zip(*fits, strict=True))
             deviance[: len(fits)] = -2 * (sample.logliks(path) - logliks)
         return deviance

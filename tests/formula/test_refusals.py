@@ -86,7 +86,7 @@ SUM = " + ".join(f"I(age + {k})" for k in range(40))
 @pytest.mark.parametrize(
     ("terms", "message"),
     [
-        ("age + " * 20_000 + "sex", "100,000"),
+        pytest.param("age + " * 200_000 + "sex", "1,000,000", id="too long"),
         ("(" * 5_000 + "age" + ")" * 5_000, "nested"),
         ("I(" + "-" * 5_000 + "age)", "nested"),
         ("I(" + "2^" * 5_000 + "age)", "nested"),

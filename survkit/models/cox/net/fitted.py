@@ -23,8 +23,18 @@ from survkit.output.report import Table, numbers
 
 NO_ERRORS = "the penalty biases the estimates of coxnet(), so they have no standard errors or tests"
 _NEED_ERRORS = {
-    *("se_fit", "confint", "lincom", "wald_test", "anova", "compare", "pool", "subgroups"),
-    *("add1", "drop1", "step", "cox_zph", "diagnose", "univariable"),
+    *(
+        "std_errors",
+        "se_fit",
+        "confint",
+        "lincom",
+        "wald_test",
+        "anova",
+        "compare",
+        "pool",
+        "subgroups",
+    ),
+    *("add1", "drop1", "step", "cox_zph", "diagnose"),
     *("dfbeta", "dfbetas", "scaledsch"),
 }
 RULES = {
@@ -207,7 +217,9 @@ class CoxnetFit(CoxFit):
     def _notes(self) -> list[str]:
         notes = ["The penalty biases these estimates, so they have no standard errors or tests."]
         if found := self._validation:
-            scored = np.flatnonzero(~np.isnan(found.deviance))
-            if found.choice("min") == scored[-1] and len(found.deviance) == 100:
-                notes.append("The deviance was still falling at the smallest penalty tried.")
+            lost = int(np.isnan(found.deviance).sum())
+            if found.choice("min") == len(found.deviance) - lost - 1:
+                notes.append("The deviance was lowest at the smallest penalty tried.")
+            if lost:
+                notes.append(f"{lost} penalties have no deviance, since a fold's fit overflowed.")
         return notes

@@ -12,12 +12,12 @@ from survkit.numerics.searches import count_pass
 
 # How nearly the optimality conditions hold, as a share of the penalty: for the estimates, for the
 # rest of their path, and for a path that only gives a held-out deviance or a starting value.
-EXACT, CLOSE, ROUGH = 1e-11, 1e-7, 1e-4
+EXACT, CLOSE, ROUGH = 1e-11, 1e-6, 1e-3
 
 _PENALTIES, _FEWEST_PENALTIES = 100, 5
 _LEAST_ALPHA = 0.001
 # The path stops when a step adds less than this share to what the log likelihood has gained.
-_NO_GAIN = 1e-5
+_NO_GAIN = 5e-5
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ def penalty_grid(net: ElasticNet) -> Floats:
     return net.strongest / max(net.alpha, _LEAST_ALPHA) * np.geomspace(1, lowest, _PENALTIES)
 
 
-def follow(net: ElasticNet, penalties: Floats, tolerance: float) -> Iterator[Floats]:
-    """Yield the estimates at each penalty, for as long as they can be found."""
+def follow(net: ElasticNet, penalties: Floats, tolerance: float) -> Iterator[tuple[Floats, float]]:
+    """Yield the estimates and log likelihood at each penalty, for as long as they can be found."""
     for penalty in penalties:
         if not net.solve(penalty, tolerance):
             return
-        yield net.coef
+        yield net.estimates()
 
 
 def whole_path(net: ElasticNet) -> Path:
@@ -50,11 +50,11 @@ def whole_path(net: ElasticNet) -> Path:
             "No penalised column is related to the events, so there is no path of penalties. Check"
             " that the columns vary within the risk sets, and do not repeat unpenalised ones."
         )
-    penalties, found, logliks = penalty_grid(net), [], [net.point.loglik]
-    for coef in follow(net, penalties, CLOSE):
+    penalties, found, logliks = penalty_grid(net), [], [net.estimates()[1]]
+    for coef, loglik in follow(net, penalties, CLOSE):
         count_pass()
         found.append(coef)
-        logliks.append(net.point.loglik)
+        logliks.append(loglik)
         gain, so_far = logliks[-1] - logliks[-2], logliks[-1] - logliks[0]
         if len(found) >= _FEWEST_PENALTIES and gain < _NO_GAIN * so_far:
             break
@@ -70,7 +70,7 @@ def estimates_at(net: ElasticNet, penalty: float) -> Floats:
         count_pass()
     if not net.solve(penalty, EXACT):
         raise _not_found(penalty)
-    return net.coef
+    return net.estimates()[0]
 
 
 def _not_found(penalty: float) -> SurvkitError:

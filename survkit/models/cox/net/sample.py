@@ -89,9 +89,9 @@ class Sample:
 
     def logliks(self, path: Floats) -> Floats:
         """Return the log partial likelihood at each row of coefficients."""
-        used, found = path.any(axis=0), []
+        used, bare, found = path.any(axis=0), self.likelihood(self.offset), []
         x = self.x if used.all() else self.x[:, used]
         for block in np.array_split(path[:, used], len(path) // 16 + 1):
             for eta in block @ x.T + self.offset:
-                found.append(self.likelihood(self.centred(eta)).state(np.empty(0)).loglik)
+                found.append(replace(bare, offset=self.centred(eta)).state(np.empty(0)).loglik)
         return np.array(found)

@@ -77,16 +77,27 @@ class ElasticNet:
         )
         self.curvature: Curvature | None = None
         self._last_l1 = self.strongest
+        self._reached: tuple[Floats, Floats, float] | None = None
 
-    @property
-    def coef(self) -> Floats:
-        """The estimates, on the data's scale."""
+    def estimates(self) -> tuple[Floats, float]:
+        """Return the coefficients on the data's scale, and their log likelihood.
+
+        They take one more Newton step, which is too short to need a pass over the rows.
+        """
+        point, b, loglik = self.point, self.point.b, self.point.loglik
+        if self.curvature is not None and self._reached is not None:
+            l1, l2, tolerance = self._reached
+            b = lasso_step(self.curvature, b, point.score - l2 * b, l1, l2, tolerance)
+            step = b - point.b
+            loglik += step.dot(point.score - self.curvature.times(step) / 2)
         coef = np.zeros(len(self.scale))
-        coef[self.working] = self.point.b
-        return coef / self.scale
+        coef[self.working] = b
+        return coef / self.scale, loglik * self.size
 
     def solve(self, penalty: float, tolerance: float) -> bool:
         """Move to the optimum, to a `tolerance` relative to the penalty. Tell if it was reached."""
+        if not self.steps and penalty * self.alpha >= self.strongest * (1 - _ROUNDING):
+            return True
         l1, l2 = (penalty * share * self.factor for share in (self.alpha, 1 - self.alpha))
         tolerance = max(tolerance * min(penalty, self.strongest), _ROUNDING)
         likely = (2 * penalty * self.alpha - self._last_l1) * self.factor  # the strong rule
@@ -156,6 +167,7 @@ class ElasticNet:
             point = self.point
             slope = point.score - l2 * point.b
             if (gap := optimality_gap(point.b, slope, l1)) <= tolerance:
+                self._reached = l1, l2, max(tolerance / 10, _ROUNDING)
                 return True
             if fresh := self.curvature is None or gap > _SLOW * previous:
                 self.curvature = self._information()
