@@ -205,6 +205,8 @@ class OfSettings:
                 f"The effects of this model ({fit.title}) are not hazard ratios. Draw its curves"
                 " without hazard_ratio=, or fit a proportional hazards model."
             )
+        if reason := fit._why_not("std_errors"):
+            raise SurvkitError(f"hazard_ratio= quotes a confidence interval, but {reason}.")
         logs = fit.predictor.linear(self._differences, fit.main)
         estimate = replace(logs, back=np.exp).unknown_where(np.isnan(logs.std_error))
         return Ratios(self.qualifier + fit._effect_name, estimate)

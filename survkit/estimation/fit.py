@@ -19,6 +19,7 @@ from survkit.frame import Rows
 from survkit.frame.causes import ONLY_COMPETING
 from survkit.frame.description import frame_facts
 from survkit.frame.rows import offset_of, on_input_rows
+from survkit.inference.estimates import Estimate
 from survkit.numerics.whitening import spans
 from survkit.output.report import Displayed, Plotted, Report, Table
 
@@ -139,7 +140,7 @@ class Fit(Estimates, Displayed, Plotted):
         findings |= {test.title: test.finding for test in tests.values()}
         notes = [f"Warning: {text}" for text in self._fit_warnings()]
         notes += [f"Note: {text}" for text in self._notes()]
-        if self.frame.sampling_weights and not self.robust:
+        if self.frame.sampling_weights and not (self.robust or self._why_not("std_errors")):
             notes.append(
                 "Note: With robust=False the standard errors take the sampling weights for counts,"
                 " so they depend on the unit of the weights."
@@ -183,6 +184,10 @@ class Fit(Estimates, Displayed, Plotted):
     def _predictor(self, se: bool) -> Predictor:
         """Return the predictor, without waiting for a covariance that is not needed."""
         return self.predictor if se else self._point_predictor
+
+    def _linear(self, matrix: Floats) -> Estimate:
+        """Return `matrix` times the main coefficients, with standard errors that may be NaN."""
+        return replace(self._point_predictor, covariance=self._covariance).linear(matrix, self.main)
 
     def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
         """Return the rows to predict: new data, or else those of the fit."""

@@ -111,4 +111,4 @@ def term_effect(
     chosen = np.zeros((len(matrix), fit.main.stop))
     for term in terms:
         chosen[:, term.columns] = matrix[:, own[term.label]]
-    return fit.predictor.linear(chosen, fit.main)
+    return fit._linear(chosen)

@@ -122,10 +122,8 @@ def _notes(parts: Sequence[Tabulated], names: Names) -> Iterator[str]:
             "Estimates that a penalty has shrunk have no confidence intervals or p-values."
             f" {NOT_SELECTED} means that the coefficient is 0."
         )
-    if any(
-        each["curve"].any() or each["term"][~each["reference"]].duplicated().any()
-        for each in tested
-    ):
+    several = any(each["term"][~each["reference"]].duplicated().any() for each in tested)
+    if several or any(each["curve"].any() for each in tested):
         yield "A p-value with no estimate beside it is the Wald test of the whole term."
     terms = [term for part in parts for term in fits_of(part.model)[0].design.terms]
     if any(len(term.variables) > 1 for term in terms):

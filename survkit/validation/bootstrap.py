@@ -21,6 +21,10 @@ from survkit.validation.resampling import resample, resampled_units
 from survkit.validation.workers import in_batches
 
 Statistic = Callable[[Any], Any]
+_BIASED = (
+    "Note: These intervals show how the penalised estimates vary. They do not allow for the"
+    " penalty's bias, so they are not confidence intervals for the true values."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,6 +89,7 @@ class Bootstrap(Displayed):
             self.fit.formula,
             facts,
             [Table(list(table["term"]), columns)],
+            notes=[_BIASED] if self.fit._why_not("std_errors") else [],
         )
 
     def _tidy(self, level: float = 0.95) -> pd.DataFrame:

@@ -23,18 +23,8 @@ from survkit.output.report import Table, numbers
 
 NO_ERRORS = "the penalty biases the estimates of coxnet(), so they have no standard errors or tests"
 _NEED_ERRORS = {
-    *(
-        "std_errors",
-        "se_fit",
-        "confint",
-        "lincom",
-        "wald_test",
-        "anova",
-        "compare",
-        "pool",
-        "subgroups",
-    ),
-    *("add1", "drop1", "step", "cox_zph", "diagnose"),
+    *("std_errors", "se_fit", "confint", "lincom", "wald_test", "pool", "subgroups"),
+    *("anova", "compare", "add1", "drop1", "step", "cox_zph", "diagnose"),
     *("dfbeta", "dfbetas", "scaledsch"),
 }
 RULES = {
