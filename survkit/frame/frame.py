@@ -36,6 +36,9 @@ class ModelFrame(Rows):
         How many rows were left out, by reason.
     arguments : dict
         The options that rebuild this frame from `formula` and `data`.
+    origins : array of int or None
+        In a resample or a training fold, where each used row's original stands among the input
+        rows of the first fit.
 
     Examples
     --------
@@ -52,6 +55,7 @@ class ModelFrame(Rows):
     arguments: dict[str, Any]
     supplied: tuple[str, ...] = ()  # the columns of `data` that came from `env` or a subscript
     follows_data: bool = True  # False for a resample whose relabelled groups `data` cannot hold
+    origins: Ints | None = None
     _gaps: Mapping[str, int] = field(default_factory=dict)  # how many values each variable lacks
 
     @property
@@ -86,7 +90,10 @@ class ModelFrame(Rows):
 
     def take(self, positions: Positions) -> Self:
         """Keep these of the used rows, in this order. They may repeat."""
-        return replace(super().take(positions), sampling=self.sampling.take(positions))
+        origins = None if self.origins is None else self.origins[positions]
+        return replace(
+            super().take(positions), sampling=self.sampling.take(positions), origins=origins
+        )
 
     def keeping(self, positions: Ints, reason: str) -> Self:
         """Keep these of the used rows, and count the others as left out for a reason."""

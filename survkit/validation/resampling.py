@@ -107,6 +107,7 @@ def _as_new_data(frame: ModelFrame, labels: Mapping[str, Ints]) -> ModelFrame:
         schema=frame.schema if strata is None else replace(frame.schema, strata=strata.levels),
         table=Table(columns),
         used=np.arange(frame.n),
+        origins=frame.used if frame.origins is None else frame.origins,
         strata=strata,
         dropped={},
         arguments=frame.arguments | passed,
