@@ -50,13 +50,18 @@ from survkit.stata_runner import Stata, stata
 from survkit.tables.building import table
 from survkit.tables.result import Table
 from survkit.validation.bootstrap import Bootstrap, bootstrap
+from survkit.validation.calibration_curve import Calibration, calibration
 from survkit.validation.concordance import concordance
+from survkit.validation.decision_curve import NetBenefit, net_benefit
+from survkit.validation.evaluation import Evaluation, evaluate
+from survkit.validation.optimism import Validation, validate
 
 __version__ = "0.2.0"
 
 __all__ = [
     "Accepts",
     "Bootstrap",
+    "Calibration",
     "CauseSpecificFit",
     "Concordance",
     "Contrast",
@@ -64,6 +69,7 @@ __all__ = [
     "Curves",
     "Diagnosis",
     "Estimate",
+    "Evaluation",
     "Family",
     "FineGrayFit",
     "Fit",
@@ -71,6 +77,7 @@ __all__ = [
     "GoodnessOfFit",
     "IntervalCoxFit",
     "ModelFrame",
+    "NetBenefit",
     "ParametricFit",
     "PenalisedFit",
     "Piecewise",
@@ -92,11 +99,13 @@ __all__ = [
     "SurvregFit",
     "Table",
     "Test",
+    "Validation",
     "add1",
     "anova",
     "basehaz",
     "baseline_survival",
     "bootstrap",
+    "calibration",
     "clogit",
     "compare",
     "concordance",
@@ -108,6 +117,7 @@ __all__ = [
     "describe_dataset",
     "diagnose",
     "drop1",
+    "evaluate",
     "first_crossing",
     "glance",
     "gof",
@@ -117,6 +127,7 @@ __all__ = [
     "list_datasets",
     "load_dataset",
     "model_frame",
+    "net_benefit",
     "plot",
     "pool",
     "predict",
@@ -141,5 +152,6 @@ __all__ = [
     "tidy",
     "tmerge",
     "update",
+    "validate",
     "wald_test",
 ]

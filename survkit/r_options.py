@@ -39,6 +39,7 @@ _COX = _KEEPING | {
 }
 
 SYNONYMS = {
+    "concordance": {"data": "newdata", "object": "fit"},
     "coxph": {"method": "ties"},
     "survreg": {"maxiter": "iter_max"},
     "tidy": {"conf_level": "level"},

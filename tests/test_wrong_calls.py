@@ -42,6 +42,10 @@ USUAL |= {"fit_class": sk.CoxFit}
 PARTICULAR = {
     "add1": {"scope": "~ age", "data": DATA},
     "bootstrap": {"n": 2},
+    "calibration": {"time": 300},
+    "evaluate": {"models": FIT, "times": 300},
+    "net_benefit": {"models": FIT, "time": 300, "thresholds": 0.5},
+    "validate": {"n": 2},
     "clogit": {"formula": "I(status == 2) ~ age + strata(sex)"},
     "contrast": {"a": {"sex": 2}, "b": {"sex": 1}},
     "crr": {"formula": "Surv(time, factor(id %% 3)) ~ sex", "cause": 1},

@@ -70,6 +70,12 @@ def _is_several_fits(value: Any) -> bool:
     return isinstance(items, Collection) and len(items) > 0 and all(map(_of(Fit), items))
 
 
+def _is_scored(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(map(_is_scored, value.values()))
+    return isinstance(value, Fit) or hasattr(type(value), "__array__") or _is_numbers(value)
+
+
 def _is_axes(value: Any) -> bool:
     if isinstance(value, list | tuple | np.ndarray):
         return all(map(_is_axes, value.flat if isinstance(value, np.ndarray) else value))
@@ -119,7 +125,7 @@ _BY_NAME = {
     **dict.fromkeys(("data", "data1", "data2", "newdata"), TABLE),
     **dict.fromkeys(("weights", "subset", "cluster", "id", "collapse", "against"), _COLUMN),
     **dict.fromkeys(("tstart", "tstop"), _COLUMN),
-    **dict.fromkeys(("times", "p", "cut"), _NUMBERS),
+    **dict.fromkeys(("times", "p", "cut", "thresholds"), _NUMBERS),
     **dict.fromkeys(("cause", "events"), _NAMES),
     "term": Kind(_NAMES.words, lambda value: _is_values(value, _of(str))),
     "fit_class": Kind("a class of fits, such as CoxFit", _is_class_of_result),
@@ -156,6 +162,15 @@ _BY_NAME = {
         lambda value: isinstance(value, Mapping) or _is_values(value),
     ),
     "subgroups.term": _TEXT,
+    **dict.fromkeys(
+        ("models", "calibration.fit"),
+        Kind("a fitted model, an array of risks or a dict of them", _is_scored, subject=True),
+    ),
+    "concordance.fit": Kind(
+        "a fitted model, an array of scores, a dict of them or a formula",
+        lambda value: isinstance(value, str) or _is_scored(value),
+        subject=True,
+    ),
     "pool.fits": Kind("a list of fitted models", _is_several_fits, subject=True),
     "survsplit.id": _TEXT,
     "cox_zph.fit": Kind("a Cox model from coxph()", _of(Fit), subject=True),

@@ -16,8 +16,12 @@ from survkit.estimation.fit import Fit
 from survkit.frame import Surv
 from survkit.plots import checks, curves, fits, forest, incidence, intervals, standardised
 from survkit.plots.contrast import draw_contrast
+from survkit.plots.validation import draw_calibration, draw_decision_curve, draw_evaluation
 from survkit.prediction.curve_tables import Curves
 from survkit.tables.result import Table
+from survkit.validation.calibration_curve import Calibration
+from survkit.validation.decision_curve import NetBenefit
+from survkit.validation.evaluation import Evaluation
 
 
 @public
@@ -57,11 +61,12 @@ def plot(
 
     Parameters
     ----------
-    x : Curves, Fit, Surv, list of fits, or the result of `cox_zph`, `gof` or `diagnose`
+    x : Curves, Fit, Surv, list of fits, or a result such as that of `cox_zph` or `calibration`
     kind : str, optional
         For curves: "survival" (the default), "failure", "cumhaz", "hazard", or the straight-line
         checks "cloglog", "logodds" and "probit". For a fit: "forest" (the default), any of those,
-        a type of residual, "form", "terms" or "gof". For both: "intervals".
+        a type of residual, "form", "terms" or "gof". For both: "intervals". For the result of
+        `evaluate`: "auc", "brier" or "ipa".
     against : str, array or Series, optional
         The horizontal variable of a residual or term plot.
     data : DataFrame, optional
@@ -146,6 +151,12 @@ def _drawing_for(x: object) -> Callable[..., Any]:
             return forest.draw_forest
         case Standardized():
             return standardised.draw_standardized
+        case Calibration():
+            return draw_calibration
+        case NetBenefit():
+            return draw_decision_curve
+        case Evaluation():
+            return draw_evaluation
         case list() | tuple() | dict():
             return checks.draw_side_by_side
     raise SurvkitError(f"plot() does not apply to a {type(x).__name__}.")

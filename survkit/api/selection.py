@@ -1,6 +1,5 @@
 """Choosing a model's terms: `drop1`, `add1` and `step`."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
@@ -12,6 +11,7 @@ import pandas as pd
 
 from survkit.errors import SurvkitError, choose, listing, public, warn
 from survkit.estimation.fit import Fit, require_fit
+from survkit.estimation.stepwise import Stepwise, search, terms_of
 from survkit.estimation.term_tests import Neighbours
 from survkit.formula.algebra import Labels
 from survkit.frame import ModelFrame
@@ -28,7 +28,6 @@ from survkit.frame.widening import widened
 from survkit.numerics.progress import progress
 
 _TESTS = {"lr": "lr", "wald": "wald", "none": "none", "Chisq": "lr", "LRT": "lr", "Wald": "wald"}
-_LEAST_GAIN = 1e-7  # a smaller fall in the AIC may be rounding error
 
 
 @public
@@ -69,7 +68,7 @@ def drop1(
     sex     1.0  1497.579  9.882    0.002
     """
     require_fit("drop1", fit)
-    terms = droppable(_terms(fit))
+    terms = droppable(terms_of(fit))
     if scope is not None:
         wanted = _own_terms(fit, scope, "scope")
         terms = without(terms, without(terms, wanted))
@@ -117,7 +116,7 @@ def add1(
     require_fit("add1", fit)
     frame, upper = _upper_scope(fit, scope, data, env)
     with _neighbours("add1", fit, frame, test, k) as models:
-        return models.table(fit, [], addable(_terms(fit), upper))
+        return models.table(fit, [], addable(terms_of(fit), upper))
 
 
 @public
@@ -136,7 +135,7 @@ def step(
     """Choose terms by AIC, dropping or adding one at a time and keeping to the fitted rows.
 
     The chosen fit takes no account of the search: its confidence intervals are too narrow, its
-    p-values too small, and its coefficients tend to be too large.
+    p-values too small, and its coefficients tend to be too large. `validate` repeats the search.
 
     Parameters
     ----------
@@ -185,46 +184,19 @@ def step(
     frame, upper = fit.frame, list[Labels]()
     if direction != "backward" and bounds.get("upper") is not None:
         frame, upper = _upper_scope(fit, bounds["upper"], data, env)
+    droppable_to = None if direction == "forward" else lower
     with _neighbours("step", fit, frame, test, k) as models:
-        chosen, path = _search(
-            models, None if direction == "forward" else lower, upper, steps, trace
+        chosen, path = search(models, droppable_to, upper, steps, trace)
+    if earlier := fit._procedure:  # a repeat may need the terms that an earlier search left out
+        frame = widened(
+            earlier.frame, frame.schema.specification, frame.data, frame.arguments["env"]
         )
     for text in [] if chosen is fit else chosen._fit_warnings():
         warn(text)
     chosen = copy(chosen)
     vars(chosen)["steps"] = pd.DataFrame(path, columns=["step", "aic"])
+    vars(chosen)["_procedure"] = Stepwise(fit, frame, droppable_to, upper, k, steps)
     return chosen
-
-
-def _search(
-    models: Neighbours, lower: list[Labels] | None, upper: list[Labels], steps: int, trace: int
-) -> tuple[Fit, list[tuple[str, float]]]:
-    """Take the best step while it lowers the AIC. With no `lower`, nothing is dropped."""
-    fit = models.origin
-    path = [("", models.aic(fit))]
-    for _ in range(steps):
-        drop = [] if lower is None else without(droppable(_terms(fit)), lower)
-        add = addable(_terms(fit), upper)
-        table = models.table(fit, drop, add)
-        signs = ["", *["- "] * len(drop), *["+ "] * len(add)]
-        table.index = pd.Index([a + b for a, b in zip(signs, table.index, strict=True)])
-        if trace:
-            ranked = table.sort_values("aic", kind="stable").to_string(na_rep="")
-            sys.stdout.write(f"{fit.formula}\n{ranked}\n\n")
-        if (best := _best_change(table.iloc[1:], len(drop), path[-1][1])) is None:
-            break
-        fit = models.changed(fit, [*drop, *add][best])
-        path.append((table.index[1 + best], models.aic(fit)))
-    return fit, path
-
-
-def _best_change(changes: pd.DataFrame, drops: int, aic: float) -> int | None:
-    """Return the row of the next step, if any. As in R, terms that are wholly aliased go first."""
-    aliased = changes["df"].to_numpy() == 0
-    if aliased[:drops].any():
-        return int(np.flatnonzero(aliased[:drops])[-1])
-    gains = np.where(aliased, 0, aic - changes["aic"].to_numpy())
-    return int(np.nanargmax(gains)) if (gains > _LEAST_GAIN).any() else None
 
 
 @contextmanager
@@ -245,10 +217,6 @@ def _neighbours(
         yield Neighbours(fit, frame, test, k, advance)
 
 
-def _terms(fit: Fit) -> list[Labels]:
-    return covariate_terms(fit.frame.schema.specification)
-
-
 def _read_scope(fit: Fit, scope: Any) -> Specification:
     """Read a formula, in which `.` stands for the fit's terms, a list of terms, or another fit."""
     if isinstance(scope, Fit):
@@ -261,7 +229,7 @@ def _read_scope(fit: Fit, scope: Any) -> Specification:
         )
     frame, own = fit.frame, fit.frame.schema.specification
     read = specify(scope_formula(own, scope), frame.table.keys, frame.schema.accepts)
-    known = [*structure_of(own), *((label,) for label in own.strata), *_terms(fit)]
+    known = [*structure_of(own), *((label,) for label in own.strata), *terms_of(fit)]
     if other := without([*structure_of(read), *((label,) for label in read.strata)], known):
         raise SurvkitError(
             f"The scope has {_named(other)}, but only covariates can enter or leave a model."
@@ -272,10 +240,10 @@ def _read_scope(fit: Fit, scope: Any) -> Specification:
 
 def _own_terms(fit: Fit, scope: Any, what: str) -> list[Labels]:
     terms = covariate_terms(_read_scope(fit, scope))
-    if absent := without(terms, _terms(fit)):
+    if absent := without(terms, terms_of(fit)):
         raise SurvkitError(
             f"The {what} has {_named(absent)}, which the model lacks. Its terms are"
-            f" {_named(_terms(fit)) or 'none'}."
+            f" {_named(terms_of(fit)) or 'none'}."
         )
     return terms
 

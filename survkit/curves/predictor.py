@@ -15,7 +15,7 @@ from survkit.curves.distribution import PlainDistribution
 from survkit.errors import SurvkitError, choose
 from survkit.frame import ModelFrame, Rows
 from survkit.frame.new_data import new_rows
-from survkit.frame.rows import Schema
+from survkit.frame.rows import Schema, offset_of
 from survkit.inference.covariance import Covariance
 from survkit.inference.estimates import Estimate
 from survkit.numerics.groups import column_means, group_sums
@@ -78,6 +78,15 @@ class Reference:
         return cls(means, by_stratum, float(offset))
 
 
+def linear_predictor(rows: Rows, effects: Floats) -> Floats:
+    """Return the main equation with any offset. Equal rows get exactly equal values."""
+    # Column by column, since a matrix product does not promise that.
+    total = np.zeros(rows.n) + offset_of(rows)
+    for column, effect in zip(rows.matrix().T, effects, strict=False):
+        total += column * effect
+    return np.asarray(total)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Predictor:
     """A formula with what it learned, the estimates, their covariance and the baseline.
@@ -134,6 +143,13 @@ class Predictor:
         parts = [self.linear(matrix[:, term.columns], term.columns) for term in terms]
         error = np.array([part.error for part in parts]) if self.covariance else None
         return Estimate(np.array([part.working for part in parts]), error)
+
+    def risk_scores(self, rows: Rows, direction: int) -> Floats:
+        """Order rows by the linear predictor, or with a `direction` of 0 by their median times."""
+        if direction:
+            return direction * linear_predictor(rows, self.effects)
+        # Equal rows must tie, which rounding in a matrix product can spoil.
+        return -self.curves(rows).quantile(np.array([0.5])).value[0].astype(np.float32)
 
     def curves(self, rows: Rows, given: Floats | None = None) -> PredictedCurves:
         """Return the rows' curves, given that each has survived to a time."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,17 @@ from survkit.frame import Design, ModelFrame, Response
 from survkit.frame.rows import response_of
 from survkit.inference.chi_square import Test, test_table
 from survkit.inference.covariance import Covariance, sandwich_root
+
+
+class Procedure(Protocol):
+    """How a model's terms were chosen, which `refit` does not repeat."""
+
+    @property
+    def frame(self) -> ModelFrame:
+        """The fitted rows, with every term that might have been chosen."""
+
+    def repeat(self, frame: ModelFrame) -> Any:
+        """Choose and fit a model on other rows of `self.frame`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -37,6 +48,7 @@ class Estimates:
     infinite: tuple[str, ...] = ()
     _infinite_directions: Floats | None = None
     _method: Callable[[ModelFrame, Recipe], Any] | None = None
+    _procedure: Procedure | None = None
 
     # A partial likelihood has a term for each event, and each term holds the log of a weight.
     _partial: ClassVar[bool] = False

@@ -11,7 +11,13 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.curves.aliasing import Aliasing
 from survkit.curves.base import PredictedCurves
-from survkit.curves.predictor import BaselineModel, LogSurvival, Predictor, Reference
+from survkit.curves.predictor import (
+    BaselineModel,
+    LogSurvival,
+    Predictor,
+    Reference,
+    linear_predictor,
+)
 from survkit.errors import SurvkitError
 from survkit.estimation.description import coefficient_table, search_warnings
 from survkit.estimation.estimates import Estimates
@@ -204,13 +210,14 @@ class Fit(Estimates, Displayed, Plotted):
         """Return the reason that a function, option or type does not apply, if there is one."""
         return None
 
+    @property
+    def _direction(self) -> int:
+        """1 if the linear predictor rises with risk, -1 if it falls, and 0 if it orders no rows."""
+        return 1
+
     def _risk_scores(self) -> Floats:
-        """Return a number for each fitted row that is higher if the event should come sooner."""
-        # Column by column, so that equal rows get equal sums; a matrix product does not promise it.
-        scores = np.zeros(self.n) + offset_of(self.frame)
-        for column, effect in zip(self.frame.matrix().T, self.effects[self.main], strict=True):
-            scores += column * effect
-        return np.asarray(scores)
+        """Return each fitted row's linear predictor, with any frailty."""
+        return linear_predictor(self._rows(None), self.effects)
 
     # What it says about comparisons and tests.
 

@@ -12,7 +12,7 @@ from survkit.errors import SurvkitError
 from survkit.formula.algebra import Labels
 from survkit.formula.parser import parse
 from survkit.formula.syntax import quote_name
-from survkit.formula.values import NO_ROWS, Categories, Positions
+from survkit.formula.values import NO_ROWS, Categories, Positions, Value
 from survkit.frame.gathering import meanings_in
 from survkit.frame.new_data import new_rows
 from survkit.frame.response import Response
@@ -125,10 +125,13 @@ class ModelFrame(Rows):
 
     def with_factor(self, label: str, factor: Categories) -> Self:
         """Replace a variable, or add one that `with_terms` can then use. It has the used rows."""
-        fitted = {**self.schema.fitted, label: factor.take(NO_ROWS)}
         seen = {**self.schema.seen, label: tuple(factor.found())}
-        schema = replace(self.schema, fitted=fitted, seen=seen)
-        return replace(self, schema=schema, variables={**self.variables, label: factor})
+        return replace(self, schema=replace(self.schema, seen=seen)).with_variable(label, factor)
+
+    def with_variable(self, label: str, value: Value) -> Self:
+        """Do as `with_factor`, for numbers."""
+        schema = replace(self.schema, fitted={**self.schema.fitted, label: value.take(NO_ROWS)})
+        return replace(self, schema=schema, variables={**self.variables, label: value})
 
     def with_terms(self, terms: Sequence[Labels]) -> Self:
         """Give the main equation just these terms, each as its `Term.variables`, on the same rows.

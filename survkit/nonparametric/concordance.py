@@ -1,18 +1,24 @@
-"""Harrell's concordance: how often the row with the higher risk has the earlier event."""
+"""The concordance: how often the row with the higher risk has the earlier event."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survkit.arrays import Floats, Ints
+from survkit.arrays import Bools, Floats, Ints
 from survkit.errors import SurvkitError
 from survkit.estimation.fit import Fit
+from survkit.frame import Response
+from survkit.frame.sampling import Sampling
+from survkit.inference.estimates import normal_quantile
 from survkit.numerics.dominance import compare_ranks
 from survkit.numerics.threads import map_blocks
 from survkit.output.report import Displayed, Report
 from survkit.risk_sets.timeline import RiskSets, rank, risk_sets
+
+TIME_WEIGHTS = ("n", "S", "S/G", "n/G2", "I")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,6 +30,8 @@ class Concordance(Displayed):
     estimate, se : float
     concordant, discordant, tied : float
         The weighted numbers of comparable pairs; `tied` are those with equal risks.
+    table : DataFrame
+        `estimate, std_error, conf_low, conf_high`, with a 95% confidence interval.
 
     Examples
     --------
@@ -38,6 +46,14 @@ class Concordance(Displayed):
     discordant: float
     tied: float
     formula: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+    @property
+    def table(self) -> pd.DataFrame:
+        half_width = normal_quantile(0.95) * self.se
+        limits = {"conf_low": self.estimate - half_width, "conf_high": self.estimate + half_width}
+        return self._tidy().assign(**limits)
 
     @property
     def finding(self) -> str:
@@ -47,55 +63,146 @@ class Concordance(Displayed):
     def _report(self) -> Report:
         kinds = ("concordant", "discordant", "tied")
         pairs = ", ".join(f"{getattr(self, kind):,.0f} {kind}" for kind in kinds)
-        return Report("Concordance", self.formula, {"Estimate": self.finding, "Pairs": pairs})
+        facts = {**self.facts, "Estimate": self.finding, "Pairs": pairs}
+        return Report("Concordance", self.formula, facts, notes=[f"Note: {n}" for n in self.notes])
 
     def _tidy(self) -> pd.DataFrame:
         return pd.DataFrame({"estimate": [self.estimate], "std_error": [self.se]})
 
 
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The weights of the concordant, discordant and tied pairs, and what follows from them.
+
+    `influence` is the derivative of the estimate by each row's weight.
+    """
+
+    totals: Floats
+    estimate: float
+    influence: Floats
+
+    def result(self, sampling: Sampling, formula: str) -> Concordance:
+        """Add the standard error."""
+        error = float(np.linalg.norm(sampling.unit_sums(self.influence)))
+        concordant, discordant, tied = self.totals.tolist()
+        return Concordance(self.estimate, error, concordant, discordant, tied, formula)
+
+
 def harrell(fit: Fit) -> Concordance:
-    """Count the pairs of a fit's rows that its risk scores put in the right order."""
-    frame, response = fit.frame, fit.response
-    grouped = frame.schema.accepts.strata == "groups" and frame.strata is not None
-    sets = risk_sets(response.time, response.entry, frame.stratum_codes if grouped else None)
-    pairs = _pairs_of_each_row(sets, response.event, frame.weights, rank(fit._risk_scores())[1])
-    totals = (pairs @ frame.sampling.row_weights / 2).tolist()
-    if not sum(totals) > 0:
+    """Return Harrell's C of a Cox model's own rows."""
+    frame = fit.frame
+    pairs = count_pairs(fit.response, frame.weights, fit._risk_scores(), frame.stratum_codes)
+    return pairs.result(frame.sampling, fit.formula)
+
+
+def count_pairs(
+    response: Response,
+    weights: Floats | None,
+    scores: Floats,
+    strata: Ints | None,
+    timewt: str = "n",
+    last: float = np.inf,
+) -> Pairs:
+    """Compare each event until `last` with the rows of its stratum that outlast it.
+
+    References
+    ----------
+    Harrell, Califf, Pryor, Lee and Rosati (1982). Evaluating the yield of medical tests. JAMA 247,
+    2543-2546.
+
+    Uno, Cai, Pencina, D'Agostino and Wei (2011). On the C-statistics for evaluating overall
+    adequacy of risk prediction procedures with censored survival data. Statistics in Medicine 30,
+    1105-1117.
+    """
+    sets = risk_sets(response.time, response.entry, strata)
+    by_slot = None if timewt == "n" else _pair_weights(sets, response.event, weights, timewt)
+    order = _Order(sets, response.event & (response.time <= last), weights, rank(scores)[1])
+    pairs = order.partners(by_slot)
+    totals = (pairs.sum(axis=1) if weights is None else pairs @ weights) / 2
+    if not totals.sum() > 0:
         raise SurvkitError("No two rows can be ordered: no event has another row outlasting it.")
-    estimate = (totals[0] + totals[2] / 2) / sum(totals)
-    influence = (pairs[0] + pairs[2] / 2 - estimate * pairs.sum(axis=0)) / sum(totals)
-    error = np.linalg.norm(frame.sampling.unit_sums(influence))
-    return Concordance(float(estimate), float(error), totals[0], totals[1], totals[2], fit.formula)
+    estimate = _share(totals)
+    influence = (pairs[0] + pairs[2] / 2 - estimate * pairs.sum(axis=0)) / totals.sum()
+    return Pairs(totals, estimate, influence)
 
 
-def _pairs_of_each_row(
-    sets: RiskSets, event: Floats, weights: Floats | None, ranks: Ints
-) -> Floats:
-    """Return the weight of each row's concordant, discordant and tied partners."""
-    # A censored row outlasts an event at its own time.
-    keys = 2 * sets.exit + ~event
-    order = np.argsort(keys)
-    keys, events = keys[order], order[event[order]]
-    slots = sets.exit[events]
-    ends = sets.strata.bounds[1:][sets.strata.codes[slots]]
-    # Each row against the events that it outlasts.
-    outlasted = np.searchsorted(slots, sets.first_slots[order]), np.searchsorted(2 * slots, keys)
-    # Each event against the rows that outlast it, less those that had yet to enter.
-    searches = [
-        (events, outlasted, order),
-        (order, np.searchsorted(keys, [2 * slots + 1, 2 * ends]), events),
-    ]
-    if sets.entered is not None:
-        by_entry = np.argsort(sets.entered)
-        searches.append((by_entry, np.searchsorted(sets.entered[by_entry], [slots, ends]), events))
+def harrell_estimate(
+    response: Response, weights: Floats | None, scores: Floats, strata: Ints | None
+) -> float:
+    """Return Harrell's C alone, which takes half the work. It is NaN if there are no pairs."""
+    sets = risk_sets(response.time, response.entry, strata)
+    order = _Order(sets, response.event, weights, rank(scores)[1])
+    later = order.outlasting()
+    return _share(later.sum(axis=1) if weights is None else later @ weights[order.events])
 
-    def compare(search: tuple[Ints, Any, Ints]) -> Floats:
-        items, (starts, stops), targets = search
-        theirs = None if weights is None else weights[items]
-        return compare_ranks(ranks[items], theirs, starts, stops, ranks[targets])
 
-    earlier, later, *unentered = map_blocks(compare, searches, len(keys))
-    pairs = np.empty((3, len(keys)))
-    pairs[:, order] = earlier[[2, 0, 1]]
-    pairs[:, events] += (later - sum(unentered))[[0, 2, 1]]
-    return pairs
+def _share(totals: Floats) -> float:
+    return float((totals[0] + totals[2] / 2) / totals.sum())
+
+
+def _pair_weights(sets: RiskSets, event: Bools, weights: Floats | None, timewt: str) -> Floats:
+    """Return the weight of a pair in each slot: that of the time, over the number at risk."""
+    n_risk, n_event, n_censor = sets.tally(event, weights)
+    strata = sets.strata
+
+    def just_before(hazard: Floats) -> Floats:
+        return strata.previous(strata.accumulate(np.multiply, 1 - np.nan_to_num(hazard)), 1.0)
+
+    if timewt == "I":
+        return 1 / n_risk
+    if timewt == "S":
+        size = strata.sums(sets.at_exit(weights))[strata.codes]
+        return np.asarray(size * just_before(n_event / n_risk) / n_risk)
+    # With no delayed entry the number at risk is N S G, so "S/G" and "n/G2" are the same.
+    return just_before(n_censor / (n_risk - n_event)) ** -2.0
+
+
+class _Order:
+    """Rows in order of time, in which a censored row outlasts an event at its own time."""
+
+    def __init__(self, sets: RiskSets, event: Bools, weights: Floats | None, ranks: Ints) -> None:
+        keys = 2 * sets.exit + ~event
+        self.sets, self.weights, self.ranks, self.rows = sets, weights, ranks, np.argsort(keys)
+        self.keys, self.events = keys[self.rows], self.rows[event[self.rows]]
+        self.slots = sets.exit[self.events]
+
+    def partners(self, by_slot: Floats | None) -> Floats:
+        """Return the weight of each row's concordant, discordant and tied partners."""
+        factors = None if by_slot is None else by_slot[self.slots]
+        searches = [lambda: self.outlasted(factors), self.outlasting]
+        earlier, later = map_blocks(lambda search: search(), searches, len(self.keys))
+        pairs = np.empty((3, len(self.keys)))
+        pairs[:, self.rows] = earlier
+        pairs[:, self.events] += later if factors is None else later * factors
+        return pairs
+
+    def outlasted(self, factors: Floats | None) -> Floats:
+        """Set each row against the events that it outlasts, whose weights have these factors."""
+        starts = np.searchsorted(self.slots, self.sets.first_slots[self.rows])
+        stops = np.searchsorted(2 * self.slots, self.keys)
+        weights = self._weights_of(self.events)
+        if factors is not None:
+            weights = factors if weights is None else weights * factors
+        ranks = self.ranks
+        return compare_ranks(ranks[self.events], weights, starts, stops, ranks[self.rows])[
+            [2, 0, 1]
+        ]
+
+    def outlasting(self) -> Floats:
+        """Set each event against the rows that outlast it, less those that had yet to enter."""
+        sets, slots = self.sets, self.slots
+        ends = sets.strata.bounds[1:][sets.strata.codes[slots]]
+
+        def against(rows: Ints, bounds: Any) -> Floats:
+            starts, stops = bounds
+            targets = self.ranks[self.events]
+            return compare_ranks(self.ranks[rows], self._weights_of(rows), starts, stops, targets)
+
+        later = against(self.rows, np.searchsorted(self.keys, [2 * slots + 1, 2 * ends]))
+        if sets.entered is not None:
+            by_entry = np.argsort(sets.entered)
+            later -= against(by_entry, np.searchsorted(sets.entered[by_entry], [slots, ends]))
+        return later[[0, 2, 1]]
+
+    def _weights_of(self, rows: Ints) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]

@@ -61,10 +61,11 @@ class Scales:
         elif self.limits is not None and ax.get_xscale() == "log":
             canvas.plain_log_ticks(ax.xaxis, *ax.get_xlim())
         if self.percent:
-            ax.yaxis.set_major_formatter(FuncFormatter(_as_percent))
+            ax.yaxis.set_major_formatter(FuncFormatter(as_percent))
 
 
-def _as_percent(value: float, _position: Any) -> str:
+def as_percent(value: float, _position: Any) -> str:
+    """Label a tick in percent."""
     return canvas.plain_number(100 * value) + "%"
 
 

@@ -1,10 +1,12 @@
 """The plot of `standardize`."""
 
+from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 
+from survkit.arrays import Floats
 from survkit.effects.standardisation import QUANTITIES, Standardized
 from survkit.errors import SurvkitError
 from survkit.plots import canvas, lines, styles
@@ -28,7 +30,7 @@ def draw_standardized(
     percent: bool = False,
     title: str | None = None,
 ) -> Any:
-    """Draw each setting against time: a curve with a band, or at a few times points with bars."""
+    """Draw each setting against time."""
     from survkit.plots.annotations import Annotations
 
     names, ratio = [label or "all" for label in result.labels], result.contrast == "ratio"
@@ -42,23 +44,8 @@ def draw_standardized(
     columns = result.table[["time", "estimate", "conf_low", "conf_high"]].to_numpy(dtype=float)
     # A mean survival time is in the unit of the time axis too.
     columns = columns / [scales.unit, *[scales.unit if duration and not ratio else 1] * 3]
-    ax, handles = canvas.axes(ax), []
-    defaults = zip(cycle(canvas.palette()), cycle(styles.dashes()), cycle(_MARKERS))
-    parts = zip(names, columns.reshape(len(names), -1, 4), defaults, strict=False)
-    for k, (name, part, (colour, dashes, marker)) in enumerate(parts):
-        time, estimate, low, high = part[np.argsort(part[:, 0])].T
-        colour, dashes = looks.colours.get(name, colour), looks.dashes.get(name, dashes)
-        if len(time) > _MOST_POINTS:
-            handles += ax.plot(time, estimate, color=colour, linestyle=dashes, marker="")
-            if conf:
-                canvas.band(ax, time, low, high, colour)
-            continue
-        ax.set_xticks(time, [f"{each:.3g}" if scales.unit != 1 else f"{each:g}" for each in time])
-        time = time + 0.015 * (k - (len(names) - 1) / 2) * (np.ptp(time) or 1)  # keep bars apart
-        joined = looks.dashes.get(name, "None")
-        handles += ax.plot(time, estimate, color=colour, marker=marker, linestyle=joined)
-        if conf:
-            ax.vlines(time, low, high, colour, gid="bars")
+    ax, parts = canvas.axes(ax), columns.reshape(len(names), -1, 4)
+    handles = draw_over_time(ax, names, parts, looks, scales, conf)
     lines.put_curves_first(ax)
     if result.contrast:
         canvas.level_line(ax, float(ratio))
@@ -73,3 +60,27 @@ def draw_standardized(
     canvas.label(ax, scales.time_label(result.fit.response.time_label), result.title, title)
     scales.apply(ax)
     return ax
+
+
+def draw_over_time(
+    ax: Any, names: Sequence[str], parts: Floats, looks: styles.Looks, scales: Scales, conf: bool
+) -> list[Any]:
+    """Draw rows of a time, an estimate and its limits: as curves, or if few as points with bars."""
+    handles = []
+    defaults = zip(cycle(canvas.palette()), cycle(styles.dashes()), cycle(_MARKERS))
+    for k, (name, part) in enumerate(zip(names, parts, strict=True)):
+        time, estimate, low, high = part[np.argsort(part[:, 0])].T
+        colour, dashes, marker = next(defaults)
+        colour, dashes = looks.colours.get(name, colour), looks.dashes.get(name, dashes)
+        if len(time) > _MOST_POINTS:
+            handles += ax.plot(time, estimate, color=colour, linestyle=dashes, marker="")
+            if conf:
+                canvas.band(ax, time, low, high, colour)
+            continue
+        ax.set_xticks(time, [f"{each:.3g}" if scales.unit != 1 else f"{each:g}" for each in time])
+        time = time + 0.015 * (k - (len(parts) - 1) / 2) * (np.ptp(time) or 1)  # keep bars apart
+        joined = looks.dashes.get(name, "None")
+        handles += ax.plot(time, estimate, color=colour, marker=marker, linestyle=joined)
+        if conf:
+            ax.vlines(time, low, high, colour, gid="bars")
+    return handles

@@ -14,11 +14,16 @@ from survkit.effects.subgroup_analysis import Subgroups
 from survkit.errors import SurvkitError, check_flag, public
 from survkit.estimation.fit import Fit
 from survkit.inference.estimates import normal_quantile
+from survkit.nonparametric.concordance import Concordance
 from survkit.prediction.curve_tables import Curves
-from survkit.tables import curves, effects, model_layout, models
+from survkit.tables import curves, effects, model_layout, models, validation
 from survkit.tables.layout import plain
 from survkit.tables.names import Names
 from survkit.tables.result import Table
+from survkit.validation.calibration_curve import Calibration
+from survkit.validation.decision_curve import NetBenefit
+from survkit.validation.evaluation import Evaluation
+from survkit.validation.optimism import Validation
 
 
 @public
@@ -37,9 +42,9 @@ def table(
     Parameters
     ----------
     x : Fit, Pooled, dict of these, Curves, or another result
-        Several models stand side by side. The other results are those of `contrast`, `subgroups`
-        and `standardize`, and any DataFrame with `estimate`, `conf_low` and `conf_high`, such as
-        that of `rmst`.
+        Several models stand side by side. The other results are those of `contrast`, `subgroups`,
+        `standardize`, `evaluate` and the other measures of prediction, and any DataFrame with
+        `estimate`, `conf_low` and `conf_high`, such as that of `rmst`.
     times : float or sequence of float, optional
         For curves, where to read them.
     univariable : bool, default False
@@ -86,13 +91,21 @@ def _builder_for(x: object) -> Callable[..., Table]:
             return _of_subgroups
         case Contrast() | Standardized():
             return _of_effects
+        case Evaluation() | Concordance():
+            return validation.of_evaluation
+        case Calibration():
+            return validation.of_calibration
+        case NetBenefit():
+            return validation.of_net_benefit
+        case Validation():
+            return validation.of_validation
         case pd.DataFrame() if set(effects.INTERVAL) <= set(x.columns):
             return _of_estimates
     hint = ' Name each model, as in {"Crude": a, "Adjusted": b}.' * isinstance(x, list | tuple)
     raise SurvkitError(
         "table() takes a fitted model, a dict of them, curves, the result of contrast(),"
-        " subgroups() or standardize(), or a DataFrame of estimates with confidence intervals, not"
-        f" this {type(x).__name__}.{hint}"
+        " subgroups(), standardize(), evaluate() or their like, or a DataFrame of estimates with"
+        f" confidence intervals, not this {type(x).__name__}.{hint}"
     )
 
 

@@ -1,6 +1,5 @@
 """`bootstrap`: refit a model to resamples of its rows or clusters."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -11,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats
-from survkit.errors import SurvkitError, listing, public, silenced, warn
+from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit, require_fit
 from survkit.frame.sampling import Units
 from survkit.inference.estimates import normal_quantile
-from survkit.numerics.progress import progress
 from survkit.output.report import Displayed, Report, Table, numbers
-from survkit.validation.resampling import resample, resampled_units
-from survkit.validation.workers import in_batches
+from survkit.validation.refits import RefitError, count_failures, listed, require_sound, run_refits
+from survkit.validation.resampling import read_seed, resample, resampled_units
 
 Statistic = Callable[[Any], Any]
 
@@ -76,9 +74,7 @@ class Bootstrap(Displayed):
             "Resamples": f"{len(self.replicates):,} of {self.unit}, seed {self.seed}",
         }
         if self.failed:
-            facts["Failed"] = listing(
-                [f"{count:,} {reason}" for reason, count in self.failures.items()], 3
-            )
+            facts["Failed"] = listed(self.failures)
         columns = {heading: numbers(table[name]) for name, heading in headings.items()}
         return Report(
             "Bootstrap, with percentile intervals",
@@ -141,76 +137,51 @@ def bootstrap(
     require_fit("bootstrap", fit)
     if not isinstance(n, Integral) or n < 2:
         raise SurvkitError(f"n={n!r} must be a whole number of resamples, at least 2.")
-    if not (seed is None or (isinstance(seed, Integral) and seed >= 0)):
-        raise SurvkitError(f"seed={seed!r} must be a whole number, 0 or more.")
+    seed = read_seed(seed)
     if statistic is not None and not callable(statistic):
         raise SurvkitError("statistic= must be a function that takes a fit.")
-    seed = int(np.random.SeedSequence().generate_state(1)[0] if seed is None else seed)
-    estimate, outcomes = _as_series(fit.coef if statistic is None else statistic(fit)), []
+    estimate = _as_series(fit.coef if statistic is None else statistic(fit))
     units = resampled_units(fit.frame)
-    job = partial(_replicates, fit, units, statistic, estimate, seed)
-    with progress("bootstrap", "refits", n) as advance:
-        for batch in in_batches(job, n, n_jobs):
-            outcomes += batch
-            advance(len(batch))
-    failures = Counter(each for each in outcomes if isinstance(each, str))
+    trial = partial(_replicate, fit, units, statistic, estimate, seed)
+    outcomes = run_refits("bootstrap", trial, n, n_jobs)
+    failures = count_failures(
+        outcomes,
+        "The intervals rest on the others, and are too narrow if the failed resamples were the"
+        " extreme ones.",
+    )
     values = [
         np.full(len(estimate), np.nan) if isinstance(each, str) else each for each in outcomes
     ]
-    if failures:
-        reasons = listing([f"{count} {reason}" for reason, count in failures.most_common()], 3)
-        if failures.total() > n - 2:
-            raise SurvkitError(f"The refits failed: {reasons}.")
-        warn(
-            f"{failures.total()} of {n} refits failed ({reasons}). The intervals rest on the"
-            " others, and are too narrow if the failed resamples were the extreme ones."
-        )
     replicates = pd.DataFrame(values, columns=estimate.index)
     if statistic is None:  # an infinite coefficient's values are only where each search stopped
         replicates[list(fit.infinite)] = np.nan
     return Bootstrap(
         estimate,
         replicates,
-        dict(failures.most_common()),
+        failures,
         seed,
         fit,
         f"the {units.label if units else 'rows'}",
     )
 
 
-def _replicates(
+def _replicate(
     fit: Fit,
     units: Units | None,
     statistic: Statistic | None,
     estimate: "pd.Series[float]",
     seed: int,
-    numbers: range,
-) -> list[Floats | str]:
-    """Return each resample's statistic, or the reason that it has none."""
-    outcomes: list[Floats | str] = []
-    with silenced(), np.errstate(all="ignore"):
-        for number in numbers:
-            try:
-                again = fit.refit(resample(fit.frame, units, np.random.default_rng([seed, number])))
-                outcomes.append(_outcome(fit, again, statistic, estimate))
-            except SurvkitError as error:
-                outcomes.append(f"failed with '{str(error).split(':')[0].split('. ')[0]}'")
-    return outcomes
-
-
-def _outcome(
-    fit: Fit, again: Fit, statistic: Statistic | None, estimate: "pd.Series[float]"
-) -> Floats | str:
-    if not again.converged:
-        return "did not converge"
-    if set(again.infinite) - set(fit.infinite):
-        return "had an infinite coefficient"
+    number: int,
+) -> Floats:
+    """Return the statistic of one resample."""
+    again = fit.refit(resample(fit.frame, units, np.random.default_rng([seed, number])))
+    require_sound(fit, again)
     labels, values = _labelled(again.coef if statistic is None else statistic(again))
     if (
         labels != estimate.index.tolist()
         or (np.isnan(values) & ~np.isnan(estimate.to_numpy())).any()
     ):
-        return "could not give the whole statistic"
+        raise RefitError("could not give the whole statistic")
     return values
 
 

@@ -1,20 +1,25 @@
-"""Resamples of a frame's independent units."""
+"""Resamples and folds of a frame's independent units."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from survkit.arrays import Ints
+from survkit.arrays import Bools, Floats, Ints
+from survkit.errors import SurvkitError
 from survkit.formula.syntax import Call
 from survkit.formula.table import Table
 from survkit.formula.values import Factor
-from survkit.frame import ModelFrame
+from survkit.frame import ModelFrame, model_frame
 from survkit.frame.sampling import MATCHED_SET, Units, count_distinct
 from survkit.numerics.segments import Segments, spread_ranges
 from survkit.risk_sets.timeline import rank
+
+# Drawn rows, and the new labels that would tell a unit's copies apart in some of the columns.
+Relabelled = tuple[ModelFrame, dict[str, Ints]]
 
 
 def resampled_units(frame: ModelFrame) -> Units | None:
@@ -31,20 +36,109 @@ def resampled_units(frame: ModelFrame) -> Units | None:
     return own
 
 
+def read_seed(seed: object) -> int:
+    """Return the caller's seed, or a fresh one that can be reported."""
+    if seed is None:
+        return int(np.random.SeedSequence().generate_state(1)[0])
+    if not (isinstance(seed, Integral) and int(seed) >= 0):
+        raise SurvkitError(f"seed={seed!r} must be a whole number, 0 or more.")
+    return int(seed)
+
+
 def resample(frame: ModelFrame, units: Units | None, rng: np.random.Generator) -> ModelFrame:
     """Draw as many units as there are, with replacement. A unit drawn twice is two units."""
+    drawn, labels = _draw(frame, units, rng)
+    # The new labels go into the data too, so that a statistic may call update().
+    free = _free_columns(frame)
+    drawn = as_new_data(drawn, {name: codes for name, codes in labels.items() if name in free})
+    return replace(drawn, follows_data=labels.keys() <= free)
+
+
+def resample_afresh(frame: ModelFrame, units: Units | None, rng: np.random.Generator) -> ModelFrame:
+    """Do as `resample`, but learn knots, cut points and levels from the drawn rows."""
+    drawn, labels = _draw(frame, units, rng)
+    return replace(_relearned(drawn), follows_data=not labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """A random split of the units, to which `codes` assigns the rows.
+
+    `held` is each unit's fold. If the units are `counted` by frequencies, it has a row for each
+    fold, with how many of each unit that holds.
+    """
+
+    codes: Ints
+    held: Any
+    counted: bool
+
+    @classmethod
+    def of(
+        cls, frame: ModelFrame, units: Units | None, n: int, rng: np.random.Generator
+    ) -> "Folds":
+        """Deal the units into `n` folds of nearly equal size, sharing out any frequencies."""
+        codes = np.arange(frame.n) if units is None else units.codes
+        counts = _frequencies(frame, units)
+        counted, size = counts is not None, codes.max() + 1 if counts is None else int(counts.sum())
+        if n > size:
+            label = units.label if units else "rows"
+            raise SurvkitError(f"n={n} is more folds than there are {label}, which is {size}.")
+        if counts is None:
+            return cls(codes, rng.permutation(size) % n, counted)
+        left, held = counts.astype(np.int64), []
+        for number in range(n):
+            held.append(rng.multivariate_hypergeometric(left, len(range(number, size, n))))
+            left = left - held[-1]
+        return cls(frame.sampling.unit_codes, np.array(held), counted)
+
+    def split(self, frame: ModelFrame, number: int) -> tuple[ModelFrame, ModelFrame]:
+        """Return the other folds, which learn their own knots and levels, and then this one."""
+        if self.counted:
+            counts = self.held[number, self.codes]
+            parts = [
+                _repeated(frame, each) for each in (frame.sampling.row_weights - counts, counts)
+            ]
+        else:
+            inside = self.held[self.codes] == number
+            parts = [frame.take(np.flatnonzero(each)) for each in (~inside, inside)]
+        return _relearned(parts[0]), as_new_data(parts[1], {})
+
+
+def nested_strata(frame: ModelFrame, units: Units) -> Bools:
+    """Mark the strata with a baseline hazard of their own that lie within one unit."""
+    if frame.strata is None or frame.schema.accepts.intercept != "absorb":
+        return np.zeros(0, dtype=bool)
+    return np.asarray(
+        count_distinct(units.codes, frame.strata.codes, len(frame.strata.levels)) == 1
+    )
+
+
+def _frequencies(frame: ModelFrame, units: Units | None) -> Floats | None:
+    """Return how many units each one stands for, if the weights say so."""
     sampling = frame.sampling
     codes = sampling.unit_codes
-    if sampling.replicates_units and (units is None or units.codes.max() == codes.max()):
-        frequencies = np.zeros(codes.max() + 1)
-        frequencies[codes] = sampling.row_weights
-        counts = rng.multinomial(int(frequencies.sum()), frequencies / frequencies.sum())[codes]
-        drawn = replace(frame, sampling=replace(sampling, weights=1.0 * counts)).take(
-            np.flatnonzero(counts)
-        )
-        return _as_new_data(drawn, {})
+    if not (sampling.replicates_units and (units is None or units.codes.max() == codes.max())):
+        return None
+    frequencies = np.zeros(codes.max() + 1)
+    frequencies[codes] = sampling.row_weights
+    return frequencies
+
+
+def _repeated(frame: ModelFrame, counts: Any) -> ModelFrame:
+    sampling = replace(frame.sampling, weights=1.0 * counts)
+    return replace(frame, sampling=sampling).take(np.flatnonzero(counts))
+
+
+def _free_columns(frame: ModelFrame) -> set[str]:
+    return set(frame.table.keys) - frame.schema.sources(frame.schema.specification.term_variables())
+
+
+def _draw(frame: ModelFrame, units: Units | None, rng: np.random.Generator) -> Relabelled:
+    if (frequencies := _frequencies(frame, units)) is not None:
+        counts = rng.multinomial(int(frequencies.sum()), frequencies / frequencies.sum())
+        return _repeated(frame, counts[frame.sampling.unit_codes]), {}
     if units is None:
-        return _as_new_data(frame.take(rng.integers(frame.n, size=frame.n)), {})
+        return frame.take(rng.integers(frame.n, size=frame.n)), {}
     order = np.argsort(units.codes, kind="stable")
     runs = Segments.of_runs(units.codes[order])
     chosen = rng.integers(len(runs), size=len(runs))
@@ -53,12 +147,10 @@ def resample(frame: ModelFrame, units: Units | None, rng: np.random.Generator) -
     return _with_copies_apart(frame, units, order[rows], copy)
 
 
-def _with_copies_apart(frame: ModelFrame, units: Units, rows: Ints, copy: Ints) -> ModelFrame:
+def _with_copies_apart(frame: ModelFrame, units: Units, rows: Ints, copy: Ints) -> Relabelled:
     """Take these rows, with new labels for the later copies of a unit and of all nested in it."""
     drawn, specification = frame.take(rows), frame.schema.specification
-    # The new labels go into the data too, so that a statistic may call update().
-    free = set(frame.table.keys) - frame.schema.sources(specification.term_variables())
-    labels = {}
+    free, labels = _free_columns(frame), {}
 
     def apart(codes: Ints, nested: Any = True) -> Ints:
         return np.asarray(codes.astype(np.int64) * (copy.max() + 1) + copy * nested)
@@ -73,8 +165,7 @@ def _with_copies_apart(frame: ModelFrame, units: Units, rows: Ints, copy: Ints) 
             labels[relabelled[name].label] = relabelled[name].codes
     drawn = replace(drawn, sampling=replace(drawn.sampling, **relabelled))  # type: ignore[arg-type]
     if frame.strata is not None and frame.schema.accepts.intercept == "absorb":
-        codes, count = frame.strata.codes, len(frame.strata.levels)
-        nested = count_distinct(units.codes, codes, count) == 1
+        codes, nested = frame.strata.codes, nested_strata(frame, units)
         keys, new = rank(apart(codes[rows], nested[codes[rows]]))
         pairs = zip(*np.divmod(keys, copy.max() + 1), strict=True)
         levels = (
@@ -85,11 +176,24 @@ def _with_copies_apart(frame: ModelFrame, units: Units, rows: Ints, copy: Ints) 
             calls = (cast(Call, specification.variables[each]) for each in specification.strata)
             names = [node.label for call in calls for _, node in call.arguments]
             labels.setdefault(next((name for name in names if name in free), ""), new)
-    drawn = _as_new_data(drawn, {name: codes for name, codes in labels.items() if name in free})
-    return replace(drawn, follows_data=labels.keys() <= free)
+    return drawn, labels
 
 
-def _as_new_data(frame: ModelFrame, labels: Mapping[str, Ints]) -> ModelFrame:
+def _relearned(drawn: ModelFrame) -> ModelFrame:
+    """Evaluate the formula on some rows as if they were all the data. Their units stay."""
+    frame, known = as_new_data(drawn, {}), set(drawn.schema.strata or ())
+    fresh = model_frame(frame.formula, frame.data, frame.schema.accepts, env=frame.arguments["env"])
+    if fresh.n < frame.n:  # a new cut point may leave a row in no interval
+        frame = frame.take(fresh.used)
+    has_copies = frame.strata is not None and not known.issuperset(frame.strata.levels)
+    strata = frame.strata.compacted() if frame.strata and has_copies else fresh.strata
+    schema = replace(fresh.schema, strata=None if strata is None else strata.levels)
+    return replace(
+        frame, schema=schema, variables=fresh.variables, offset=fresh.offset, strata=strata
+    )
+
+
+def as_new_data(frame: ModelFrame, labels: Mapping[str, Ints]) -> ModelFrame:
     """Make the drawn rows a table of their own, in which some columns have new `labels`."""
     sampling, strata = frame.sampling, None if frame.strata is None else frame.strata.compacted()
     passed = {

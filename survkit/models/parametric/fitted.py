@@ -96,14 +96,11 @@ class ParametricFit(Fit):
     def _baseline_model(self) -> FamilyModel:
         return FamilyModel(self.family, self.equations)
 
-    def _risk_scores(self) -> Floats:
-        if self.family.metric == "ph" and not self.ratios_vary:
-            return super()._risk_scores()
-        if isinstance(self.family, LocationScale) and not self.ratios_vary:
-            return -super()._risk_scores()
-        # Equal rows must tie, which rounding in a matrix product can spoil.
-        medians = self.distribution(self.frame).time_at(np.full(self.n, np.log(np.log(2))))
-        return -medians.astype(np.float32)
+    @property
+    def _direction(self) -> int:
+        if self.ratios_vary:
+            return 0
+        return 1 if self.family.metric == "ph" else -isinstance(self.family, LocationScale)
 
     def by_coefficient(self, by_parameter: Sequence[Floats]) -> Floats:
         """Turn each row's derivatives by the parameters into derivatives by the coefficients."""

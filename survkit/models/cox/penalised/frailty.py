@@ -152,9 +152,6 @@ class FrailtyFit(PenalisedFit):
             *super()._notes(),
         ]
 
-    def _risk_scores(self) -> Floats:
-        return np.asarray(super()._risk_scores() + self.model.by_row)
-
     def _overall_tests(self) -> dict[str, Test]:
         tests = super()._overall_tests()
         return {

@@ -1,0 +1,268 @@
+"""`calibration`: how closely predicted risks agree with observed ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survkit.arrays import Bools, Floats
+from survkit.errors import SurvkitError, public, warn
+from survkit.estimation.fit import Fit
+from survkit.frame import Accepts, model_frame
+from survkit.frame.arguments import as_time
+from survkit.frame.sampling import Sampling
+from survkit.inference.intervals import probability
+from survkit.nonparametric.turnbull.estimate import npmle
+from survkit.numerics.groups import repeated_quantiles
+from survkit.output.report import Displayed, Plotted, Report
+from survkit.validation import metrics
+from survkit.validation.evaluation import printed, with_limits
+from survkit.validation.recalibration import hazard_regression
+from survkit.validation.scoring import Scored, score
+
+_STATISTICS = ("observed_expected", "slope", "ici", "e50", "e90")
+_CURVE = ["predicted", "observed", "conf_low", "conf_high"]
+_GROUPS = ["n", *_CURVE]
+_ACCEPTS = Accepts("calibration", intercept="absorb")
+_CURVE_POINTS, _EVENTS_IN_A_GROUP = 200, 10
+
+Statistics = dict[str, tuple[float, float]]  # each with its standard error
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Calibration(Displayed, Plotted):
+    """The result of `calibration`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        `statistic, estimate, std_error, conf_low, conf_high`.
+    curve, groups : DataFrame
+        The `predicted` and `observed` risk with its 95% confidence interval, along the smooth curve
+        and in groups of `n` rows with similar predictions.
+    risks : Series
+        The predicted risk of each scored row, and `weights`, their weights.
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", sk.load_dataset("lung"))
+    >>> sk.calibration(fit, time=365).table["statistic"].tolist()
+    ['observed_expected', 'slope', 'ici', 'e50', 'e90']
+    """
+
+    table: pd.DataFrame
+    curve: pd.DataFrame
+    groups: pd.DataFrame
+    risks: "pd.Series[float]"
+    weights: Floats
+    time: float
+    response: str
+    facts: Mapping[str, str]
+    notes: Sequence[str]
+
+    def _tidy(self, level: float = 0.95) -> pd.DataFrame:
+        return with_limits(self.table, level)
+
+    def _report(self) -> Report:
+        title, notes = f"Calibration at time {self.time:g}", [f"Note: {n}" for n in self.notes]
+        return Report(title, self.response, self.facts, [printed(self.table)], notes=notes)
+
+
+@public
+def calibration(
+    fit: Any,
+    newdata: Any = None,
+    time: float | None = None,
+    cause: Any = None,
+    *,
+    groups: int | None = None,
+    response: str | None = None,
+    weights: Any = None,
+    weight_type: str | None = None,
+    cluster: Any = None,
+) -> Calibration:
+    """Compare the risks that a model predicts at one time with those that are observed.
+
+    `observed_expected` is the observed risk over the mean predicted risk. With follow-up censored
+    at `time`, `slope` is the coefficient of x = log(-log(1 - risk)) in a Cox model, or under
+    competing risks in Fine and Gray's. The same model with a natural spline of x gives the curve.
+    `ici`, `e50` and `e90` are the mean, median and 90th percentile of the rows' distances from it.
+    Interval-censored rows give only `observed_expected` and the groups, from Turnbull's estimate.
+
+    Parameters
+    ----------
+    fit : Fit, array or Series
+        A model, or the risks that any other library predicts.
+    newdata : DataFrame, optional
+        By default the fitted rows, which flatter a model.
+    time : float
+    groups : int, optional
+        How many groups of similar risk to form. By default there are 10, or fewer with few events.
+    cause, response, weights, weight_type, cluster : optional
+        As in `evaluate`.
+
+    Returns
+    -------
+    Calibration
+
+    References
+    ----------
+    McLernon and others (2023). Assessing performance and clinical usefulness in prediction models
+    with survival outcomes: practical guidance for Cox proportional hazards models. Annals of
+    Internal Medicine 176, 105-114.
+
+    Austin, Harrell and van Klaveren (2020). Graphical calibration curves and the integrated
+    calibration index (ICI) for survival models. Statistics in Medicine 39, 2714-2742.
+
+    Examples
+    --------
+    >>> lung = sk.load_dataset("lung")
+    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", lung[::2])
+    >>> sk.calibration(fit, lung[1::2], time=365).table["estimate"].round(2).tolist()
+    [0.5]
+    """
+    if time is None:
+        raise SurvkitError("calibration() needs time=, at which the risks are predicted.")
+    if not (groups is None or (isinstance(groups, Integral) and groups > 0)):
+        raise SurvkitError(f"groups={groups!r} must be a whole number, at least 1.")
+    if isinstance(fit, Mapping) and len(fit) > 1:
+        raise SurvkitError("calibration() takes one model. Call it for each.")
+    at = np.array([as_time(time, "time")])
+    design = {"weights": weights, "weight_type": weight_type, "cluster": cluster}
+    scored = score("calibration", fit, newdata, response, design, at, cause)
+    scored.require_follow_up_from_zero("calibration()")
+    at, frame = scored.response.matched(at), scored.frame
+    time, (risk,) = float(at[0]), scored.risks(next(iter(scored.sources)), at)
+    names = _STATISTICS[:1] if scored.has_intervals else _STATISTICS
+    found: Statistics = dict.fromkeys(names, (np.nan, np.nan))
+    curve, grouped, notes = pd.DataFrame(columns=_CURVE), pd.DataFrame(columns=_GROUPS), []
+    observed = _observed(scored, np.ones(frame.n, dtype=bool), time)[0]
+    expected = float(np.average(risk, weights=frame.weights))
+    if np.isnan(observed):
+        warn(f"No row is followed as far as time {time:g}, so the results are NaN.")
+    elif not np.isnan(expected):
+        grouped = _grouped(scored, risk, time, groups)
+        if scored.has_intervals:
+            found["observed_expected"] = float(np.divide(observed, expected)), np.nan
+            notes = ["Turnbull's estimate at one time has no standard error."]
+        else:
+            ratio = metrics.observed_over_expected(risk, scored.outcomes(time))
+            found["observed_expected"] = ratio.estimate, _error(frame.sampling, ratio)
+            smoothed, curve, notes = _smoothed(scored, risk, time)
+            found |= smoothed
+    rows = [(name, *pair) for name, pair in found.items()]
+    return Calibration(
+        with_limits(pd.DataFrame(rows, columns=["statistic", "estimate", "std_error"])),
+        curve,
+        grouped,
+        pd.Series(risk, frame.index[frame.used], name="risk"),
+        frame.sampling.row_weights,
+        time,
+        scored.label,
+        scored.facts | {"Risk": f"{observed:.4f} observed, {expected:.4f} predicted"},
+        [*scored.notes, *notes],
+    )
+
+
+def _error(sampling: Sampling, measured: metrics.Measured) -> float:
+    return float(np.linalg.norm(sampling.unit_sums(measured.influence)))
+
+
+def _percentiles(values: Floats, sampling: Sampling, shares: Any) -> Floats:
+    order = np.argsort(values)
+    counts = sampling.row_weights[order] / sampling.scale
+    return repeated_quantiles(values[order], counts, np.asarray(shares))
+
+
+def _observed(scored: Scored, rows: Bools, time: float) -> tuple[float, float]:
+    """Return some rows' observed risk and its standard error; NaN past the end of their curve."""
+    response, sampling = scored.response, scored.frame.sampling
+    if scored.has_intervals:
+        curve = npmle(response.left, response.right, None, sampling.row_weights * rows)
+        known = time <= curve.left[-1] or curve.right[-1] < np.inf
+        return float(1 - curve.survival(np.array([time]))[0]) if known else np.nan, np.nan
+    outcomes = scored.outcomes(time).among(rows)
+    if not outcomes.observed:
+        return np.nan, np.nan
+    risk = metrics.observed_risk(outcomes)
+    return min(risk.estimate, 1.0), _error(sampling, risk)
+
+
+def _grouped(scored: Scored, risk: Floats, time: float, count: int | None) -> pd.DataFrame:
+    """Cut the rows at quantiles of their risks, keeping equal risks together."""
+    sampling = scored.frame.sampling
+    if count is None:
+        cases = scored.response.right <= time
+        events = sampling.count(cases if scored.has_intervals else scored.outcomes(time).case)
+        count = int(np.clip(events // _EVENTS_IN_A_GROUP, 3, 10))
+    cuts = np.unique(risk)
+    if len(cuts) > count:
+        cuts = _percentiles(risk, sampling, np.arange(1, count) / count)
+    codes, rows = np.searchsorted(cuts, risk), []
+    for members in (codes == code for code in np.unique(codes)):
+        predicted = np.average(risk, weights=sampling.row_weights * members)
+        rows.append((sampling.count(members), predicted, *_observed(scored, members, time)))
+    sizes, predicted, observed, error = np.array(rows).T
+    limits = probability(observed, error, "log-log", complement=True).limits(0.95)
+    return pd.DataFrame(dict(zip(_GROUPS, (sizes, predicted, observed, *limits), strict=True)))
+
+
+def _smoothed(
+    scored: Scored, risk: Floats, time: float
+) -> tuple[Statistics, pd.DataFrame, list[str]]:
+    """Return the slope and the distances from the curve, the curve itself, and any notes."""
+    sampling, inner = scored.frame.sampling, risk[(risk > 0) & (risk < 1)]
+    if len(np.unique(inner)) < 2 or not scored.outcomes(time).case.any():
+        warn("There is no calibration slope or curve without both events and risks that vary.")
+        return {}, pd.DataFrame(columns=_CURVE), []
+    if len(inner) < len(risk):
+        warn(
+            f"{len(risk) - len(inner)} of the risks are exactly 0 or 1, where log(-log(1 - risk))"
+            " is infinite. For the slope and the curve, they are moved to the nearest other risk."
+        )
+    x = _cloglog(np.clip(risk, inner.min(), inner.max()))
+    line = spline = _regression(scored, x, time, "x")
+    low, middle, high = _percentiles(x, sampling, [0.1, 0.5, 0.9]).tolist()
+    notes = ["The risks have too few values for a spline, so the curve is that of the slope."]
+    if low < middle < high and len(np.unique(x)) > 2:
+        term = f"ns(x, knots={middle!r}, Boundary.knots=c({low!r}, {high!r}))"
+        spline, notes = _regression(scored, x, time, term), []
+
+    def along_curve(values: Floats, se: bool) -> Any:
+        curves = spline.curves(spline._rows({"x": values}), se=se)
+        return curves.failure(np.full((1, len(values)), time))
+
+    gaps = abs(along_curve(x, False).value[0] - risk)
+    distances = (
+        np.average(gaps, weights=sampling.weights),
+        *_percentiles(gaps, sampling, [0.5, 0.9]),
+    )
+    found = {name: (float(d), np.nan) for name, d in zip(_STATISTICS[2:], distances, strict=True)}
+    found["slope"] = float(line.estimate[0]), float(line.se.iloc[0])
+    grid = np.linspace(inner.min(), inner.max(), _CURVE_POINTS)
+    fitted = along_curve(_cloglog(grid), True)
+    columns = grid, *(each[0] for each in (fitted.value, *fitted.limits(0.95)))
+    return found, pd.DataFrame(dict(zip(_CURVE, columns, strict=True))), notes
+
+
+def _cloglog(risk: Floats) -> Floats:
+    return np.log(-np.log1p(-risk))
+
+
+def _regression(scored: Scored, x: Floats, time: float, term: str) -> Fit:
+    """Regress the outcomes, censored at `time`, on a term in x."""
+    response = scored.response
+    late = response.time > time
+    censored = replace(
+        response,
+        left=np.minimum(response.time, time),
+        right=np.where(late, np.inf, response.right),
+        entry=None,
+        cause=None if response.cause is None else response.cause * ~late,
+    )
+    frame = model_frame(f"Surv(t) ~ {term}", {"t": np.ones(len(x)), "x": x}, _ACCEPTS)
+    frame = replace(frame, response=censored, sampling=scored.frame.sampling)
+    return hazard_regression(frame, scored.cause)

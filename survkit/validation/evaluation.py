@@ -1,0 +1,218 @@
+"""`evaluate`: the AUC and Brier score of predicted risks, and differences between models."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from survkit.arrays import Floats
+from survkit.errors import SurvkitError, public, warn
+from survkit.frame.arguments import as_times
+from survkit.inference.estimates import normal_quantile
+from survkit.output import report
+from survkit.output.report import Displayed, Plotted, Report, Table
+from survkit.validation import metrics
+from survkit.validation.metrics import Measured, Outcomes
+from survkit.validation.scoring import Fitted, Scored, score
+
+METRICS: dict[str, Callable[[Floats, Outcomes], Measured]] = {
+    "auc": metrics.time_dependent_auc,
+    "brier": metrics.brier_score,
+    "ipa": metrics.index_of_prediction_accuracy,
+}
+_HEADINGS = {"std_error": "se", "conf_low": "lower 95%", "conf_high": "upper 95%", "p_value": "p"}
+
+# The columns that name a measurement, and each model's result.
+Measurement = tuple[dict[str, Any], Sequence[Measured]]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation(Displayed, Plotted):
+    """The result of `evaluate`, and of `concordance` for several models.
+
+    Attributes
+    ----------
+    table : DataFrame
+        `model, metric, time, estimate, std_error, conf_low, conf_high`; the concordance has no
+        `metric` or `time`. `tidy` gives it at any confidence level.
+    contrasts : DataFrame
+        Each later `model` less each earlier `reference`, with a `p_value`.
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", sk.load_dataset("lung"))
+    >>> sk.evaluate(fit, times=365).table["metric"].tolist()
+    ['auc', 'brier', 'ipa']
+    """
+
+    table: pd.DataFrame
+    contrasts: pd.DataFrame
+    title: str
+    response: str
+    time_label: str
+    facts: Mapping[str, str]
+    notes: Sequence[str]
+
+    def _tidy(self, level: float = 0.95) -> pd.DataFrame:
+        return with_limits(self.table, level)
+
+    def _report(self) -> Report:
+        tables = [printed(self.table)]
+        if len(self.contrasts):
+            tables.append(printed(self.contrasts, "Differences: each model less its reference"))
+        notes = [f"Note: {text}" for text in self.notes]
+        return Report(self.title, self.response, self.facts, tables, notes=notes)
+
+
+def with_limits(table: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+    """Give estimates the confidence limits that lie z standard errors from them."""
+    half_width = normal_quantile(level) * table["std_error"]
+    estimate = table["estimate"]
+    return table.assign(conf_low=estimate - half_width, conf_high=estimate + half_width)
+
+
+def printed(table: pd.DataFrame, caption: str = "") -> Table:
+    """Format a table of metrics. What does not apply to a row is blank."""
+    words = [name for name in ("model", "reference", "metric", "statistic") if name in table]
+    columns = {name: list(table[name]) for name in words}
+    for name in table.columns.drop(words):
+        values, optional = table[name].to_numpy(), name == "time" or name in _HEADINGS
+        if optional and np.isnan(values).all():
+            continue
+        show = {"time": report.times_as_text, "p_value": report.p_values}.get(name)
+        cells = show(values) if show else report.decimals(values, 4)
+        columns[_HEADINGS.get(name, name)] = ["" if optional and c == "NA" else c for c in cells]
+    return Table([""] * len(table), columns, caption, prose=words)
+
+
+def compared(
+    scored: Scored, title: str, measurements: Iterable[Measurement], facts: Mapping[str, str]
+) -> Evaluation:
+    """Tabulate each model's results, and the differences between each pair of models."""
+    names, sampling = list(scored.sources), scored.frame.sampling
+    pairs = list(combinations(range(len(names)), 2))
+    estimates: list[list[dict[str, Any]]] = [[] for _ in names]
+    differences: list[list[dict[str, Any]]] = [[] for _ in pairs]
+
+    def cells(estimate: float, influence: Floats) -> dict[str, float]:
+        error = np.linalg.norm(sampling.unit_sums(influence)) if np.isfinite(estimate) else np.nan
+        return {"estimate": estimate, "std_error": float(error)}
+
+    for key, results in measurements:
+        for rows, name, result in zip(estimates, names, results, strict=True):
+            rows.append({"model": name, **key, **cells(*result)})
+        for rows, (first, later) in zip(differences, pairs, strict=True):
+            gap = (b - a for a, b in zip(results[first], results[later], strict=True))
+            rows.append({"model": names[later], "reference": names[first], **key, **cells(*gap)})
+    table = pd.DataFrame([row for rows in estimates for row in rows])
+    columns = ["model", "reference", *table.columns[1:]]
+    contrasts = pd.DataFrame([row for rows in differences for row in rows], columns=columns)
+    contrasts = with_limits(contrasts.astype({"estimate": float, "std_error": float}))
+    contrasts["p_value"] = 2 * special.ndtr(-abs(contrasts["estimate"] / contrasts["std_error"]))
+    label, facts = scored.response.time_label, {**scored.facts, **facts}
+    return Evaluation(
+        with_limits(table), contrasts, title, scored.label, label, facts, scored.notes
+    )
+
+
+@public
+def evaluate(
+    models: Any,
+    newdata: Any = None,
+    times: Any = None,
+    cause: Any = None,
+    *,
+    response: str | None = None,
+    weights: Any = None,
+    weight_type: str | None = None,
+    cluster: Any = None,
+) -> Evaluation:
+    """Return the AUC, Brier score and index of prediction accuracy of risks at some times.
+
+    Nothing is refitted. Censoring is allowed for by inverse probability weights from the
+    Kaplan-Meier curve of the scored rows, and the standard errors allow for that curve's error.
+    For an interval-censored response, the one metric is the mean log likelihood of a row.
+
+    Parameters
+    ----------
+    models : Fit, array, or dict of these
+        An array holds the risks of any other library, with a column for each time. A Series or
+        DataFrame is aligned by its index. Models are compared on the rows that all can score.
+    newdata : DataFrame, optional
+        By default the fitted rows, which flatter a model.
+    times : float or sequence of float
+    cause : str or number, optional
+        The cause that is predicted, under competing risks. Rows with another cause are controls.
+    response : str, optional
+        Such as "Surv(time, status)"; by default that of the fits.
+    weights, weight_type, cluster : optional
+        As in `coxph`. By default those of the fits, if the data have their columns.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> lung = sk.load_dataset("lung")
+    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", lung[::2])
+    >>> sk.evaluate(fit, lung[1::2], times=365).table["estimate"].round(3).tolist()
+    [0.5]
+    """
+    at = np.empty(0) if times is None else as_times(times)
+    design = {"weights": weights, "weight_type": weight_type, "cluster": cluster}
+    scored = score("evaluate", models, newdata, response, design, at, cause)
+    if scored.has_intervals or (times is None and scored.response.kind in ("interval", "left")):
+        if times is not None:
+            warn("times= is not used: interval-censored rows have no AUC or Brier score here.")
+        return compared(scored, "Log likelihood per row", [log_likelihoods(scored)], {})
+    scored.require_follow_up_from_zero("evaluate()")
+    if times is None:
+        raise SurvkitError("evaluate() needs times=, at which the predicted risks are scored.")
+    measurements = at_times(scored, scored.response.matched(at), list(METRICS))
+    return compared(scored, "Accuracy of predicted risks", measurements, {})
+
+
+def at_times(scored: Scored, times: Floats, names: Sequence[str]) -> Iterator[Measurement]:
+    """Yield each metric at each time. One at a time, their influences take little memory."""
+    risks = [scored.risks(model, times) for model in scored.sources]
+    every = [scored.outcomes(time) for time in times]
+    for outcomes in every:
+        if outcomes.ended.all():
+            warn(f"No row is followed beyond time {outcomes.time:g}, so the results there are NaN.")
+        elif not outcomes.case.any():
+            warn(f"No row has had the event by time {outcomes.time:g}, so its AUC and IPA are NaN.")
+    unknown = Measured(np.nan, np.zeros(scored.frame.n))
+    for name in names:
+        for outcomes, *columns in zip(every, *risks, strict=True):
+            results = [
+                unknown
+                if outcomes.ended.all() or np.isnan(risk[0])
+                else METRICS[name](risk, outcomes)
+                for risk in columns
+            ]
+            yield {"metric": name, "time": outcomes.time}, results
+
+
+def log_likelihoods(scored: Scored) -> Measurement:
+    """Return each model's mean log likelihood."""
+    results = []
+    for name, source in scored.sources.items():
+        if not isinstance(source, Fitted):
+            raise SurvkitError(
+                f"Interval-censored rows are scored by their likelihood, which the risks {name!r}"
+                " do not give. Pass a fitted model, or use calibration()."
+            )
+        values = source.model.log_likelihoods(source.rows, scored.response)
+        if impossible := np.count_nonzero(values == -np.inf):
+            warn(
+                f"The log likelihood of {name!r} is -inf: it gives no probability to {impossible}"
+                " of the rows, as a step baseline does between its jumps. A smooth baseline, such"
+                " as intervalreg(dist=RoystonParmar()), avoids that."
+            )
+        results.append(metrics.weighted_mean(values, scored.frame.sampling.row_weights))
+    return {"metric": "loglik", "time": np.nan}, results

@@ -1,0 +1,43 @@
+"""Regressing the outcomes on a model's own predictions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from survkit.arrays import Floats
+from survkit.estimation.fit import Fit
+from survkit.estimation.recipe import Recipe
+from survkit.formula.values import Numbers
+from survkit.frame import ModelFrame
+from survkit.models.cox.fitted import CoxFit
+from survkit.models.cox.fitting import cox_fields, cox_model
+from survkit.models.fine_gray.fitted import FineGrayFit, fit_fine_gray
+
+_PREDICTOR = "`linear predictor`"
+
+
+def hazard_regression(frame: ModelFrame, cause: str | None, ties: str = "efron") -> Fit:
+    """Fit an unpenalised Cox model, or for a `cause` Fine and Gray's."""
+
+    def cox(frame: ModelFrame, recipe: Recipe) -> Fit:
+        return CoxFit(**cox_fields(cox_model(frame, ties), recipe))
+
+    method = cox if cause is None else fit_fine_gray
+    fit: Fit = Recipe(method, hazard_regression, {"cause": cause}).fit(frame)
+    return fit
+
+
+def calibration_slope(fit: Fit, frame: ModelFrame, predictor: Floats) -> float:
+    """Return a linear predictor's coefficient in an unpenalised model like `fit`, on `frame`."""
+    if not np.ptp(predictor):
+        return np.nan
+    frame = frame.with_variable(_PREDICTOR, Numbers(predictor)).with_terms([(_PREDICTOR,)])
+    frame = replace(frame, offset=None)  # it is part of the predictor
+    if isinstance(fit, FineGrayFit):
+        line = hazard_regression(frame, fit.cause)
+    elif fit._partial:
+        line = hazard_regression(frame, None, getattr(getattr(fit, "model", None), "ties", "efron"))
+    else:
+        line = fit.refit(frame)
+    position = line.design.names.index(_PREDICTOR)
+    return float(line.estimate[position]) if line.converged and not line.infinite else np.nan
