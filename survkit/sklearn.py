@@ -12,12 +12,16 @@ from survkit.api.crr import crr
 from survkit.api.intervalcox import intervalcox
 from survkit.api.parametric import intervalreg, survreg
 from survkit.arrays import Floats
+from survkit.curves.predictor import linear_predictor
 from survkit.errors import SurvkitError, choose
 from survkit.estimation.fit import Fit
+from survkit.frame import Response
 from survkit.frame.arguments import as_times
+from survkit.frame.rows import response_of
 from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.models.parametric.fitted import ParametricFit
+from survkit.nonparametric.concordance import count_pairs
 from survkit.prediction.prediction_verb import predict
 from survkit.validation.concordance import concordance
 
@@ -92,11 +96,13 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Return the linear predictor, signed to rise with risk; NaN for incomplete rows."""
         check_is_fitted(self)
-        return self._sign * np.asarray(predict(self._ranking, _table(X), "lp"), dtype=float)
+        return np.array(self._sign * predict(self._ranking, _table(X), "lp"), dtype=float)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return the concordance on these rows."""
+        """Return the concordance on these rows; for `crr`, that of Wolbers et al. (2009)."""
         check_is_fitted(self)
+        if isinstance(self.fit_, FineGrayFit):
+            return _subdistribution_concordance(self.fit_, _table(X))
         return float(concordance(self._ranking, _table(X)).estimate)
 
     def predict_survival_function(self, X: Any, times: Any) -> Floats:
@@ -117,6 +123,18 @@ def _table(X: Any) -> Any:
             ' Pipeline, call set_output(transform="pandas").'
         )
     return X
+
+
+def _subdistribution_concordance(fit: FineGrayFit, X: Any) -> float:
+    """Count the pairs as if a row with a competing event outlasted all the others."""
+    rows = fit._rows(X, response=True)
+    response, weights = response_of(rows), fit.frame.arguments["weights"]
+    event = np.asarray(response.cause == response.causes.index(fit.cause) + 1)
+    time = np.where(response.event & ~event, response.time.max() + 1, response.time)
+    outcome = Response("right", time, np.where(event, time, np.inf), response.entry)
+    weights = rows.values(weights, "weights", X) if isinstance(weights, str) else None
+    scores = linear_predictor(rows, fit.effects)
+    return float(count_pairs(outcome, weights, scores, rows.stratum_codes).estimate)
 
 
 def _sign_of_risk(fit: Fit) -> int:

@@ -72,6 +72,13 @@ FITTERS = FAMILIES | {
         BRESLOW,
         ("scores", "sampling", "new rows", "curve errors"),
     ),
+    # Its penalty is relative to the number of rows, so splitting them changes it.
+    "coxnet": Case(
+        sk.coxnet,
+        LATE + " + strata(half) + offset(z)",
+        BRESLOW | {"alpha": 0.7, "penalty": 0.01},
+        ("scores", "standard errors", "curve errors", "jackknife", "zph", "split rows"),
+    ),
     "cause-specific": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW),
     # Fine and Gray's variance linearises the censoring curve, so it is not quite a derivative.
     "crr": Case(sk.crr, COMPETING, {"cause": 1}, ("jackknife",)),
@@ -132,7 +139,8 @@ def close(actual, expected, rtol=1e-6):
 
 def same_fit(one, other):
     close(one.coef, other.coef)
-    close(one.se, other.se)
+    if not isinstance(one, sk.CoxnetFit):
+        close(one.se, other.se)
     close(one.loglik, other.loglik)
 
 

@@ -20,6 +20,7 @@ from survkit.models.cox.net.path import estimates_at, whole_path
 from survkit.models.cox.net.sample import Sample
 from survkit.models.cox.net.solver import ElasticNet
 from survkit.validation.penalty_choice import cross_validate, given_folds, random_folds
+from survkit.validation.resampling import read_seed
 
 _ONE_PENALTY = "It has one penalty for all terms; for a spline, use ns()."
 _COXNET = Accepts(
@@ -100,29 +101,31 @@ def coxnet(
     >>> veteran = sk.load_dataset("veteran")
     >>> fit = sk.coxnet("Surv(time, status) ~ karno + age + diagtime", veteran, penalty=0.1)
     >>> fit.coef.round(3).to_dict()
-    {'karno': -0.027, 'age': 0.0, 'diagtime': 0.0}
+    {'karno': -0.026, 'age': 0.0, 'diagtime': 0.0}
     """
-    _check_options(alpha, penalty, seed)
+    _check_options(alpha, penalty)
     ties = choose_short("ties", ties, ("efron", "breslow"))
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
     shared |= {"id": id, "env": env, "na_action": na_action}
     frame = model_frame(formula, data, _COXNET, **shared, timefix=timefix)
-    options = {"alpha": alpha, "penalty": penalty, "ties": ties, "n_jobs": n_jobs}
-    options["unpenalized"] = (unpenalized,) if isinstance(unpenalized, str) else tuple(unpenalized)
+    options: dict[str, Any] = {"alpha": alpha, "penalty": penalty, "ties": ties, "n_jobs": n_jobs}
+    options["unpenalized"] = _as_names(unpenalized)
     options["folds"] = _read_folds(folds, frame, data)
     # The fit keeps its seed, so that a refit depends on nothing but its rows.
-    options["seed"] = int(np.random.SeedSequence().generate_state(1)[0] if seed is None else seed)
+    options["seed"] = read_seed(seed)
     return cast(CoxnetFit, Recipe(_fit_coxnet, coxnet, options).fit(frame))
 
 
-def _check_options(alpha: object, penalty: object, seed: object) -> None:
+def _check_options(alpha: object, penalty: object) -> None:
     if not (isinstance(alpha, Real) and 0 <= float(alpha) <= 1):
         raise SurvkitError(f"alpha={alpha!r} must be from 0 (ridge) to 1 (the lasso).")
     number = isinstance(penalty, Real) and not isinstance(penalty, bool)
     if not (0 <= cast(float, penalty) < np.inf if number else str(penalty) in RULES):
         raise SurvkitError(f'penalty={penalty!r} must be "min", "1se" or one number, 0 or more.')
-    if not (seed is None or (isinstance(seed, Integral) and int(seed) >= 0)):
-        raise SurvkitError(f"seed={seed!r} must be a whole number, 0 or more.")
+
+
+def _as_names(terms: Any) -> tuple[str, ...]:
+    return () if terms is None else (terms,) if isinstance(terms, str) else tuple(terms)
 
 
 def _read_folds(folds: Any, frame: ModelFrame, data: Any) -> Any:
@@ -171,7 +174,10 @@ def _fit_coxnet(frame: ModelFrame, recipe: Recipe) -> CoxnetFit:
         # These are for the weights as they were given, like those of any Cox fit.
         logliks = replace(sample, weights=frame.weights).logliks(np.array([coef, 0 * coef]))
     return CoxnetFit(
-        **recipe.fields(frame) | {"options": options},
+        frame=frame,
+        fitter=recipe.fitter,
+        options=options,
+        _method=recipe.method,
         names=sample.names,
         estimate=coef,
         covariance=np.empty((0, 0)),

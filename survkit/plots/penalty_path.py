@@ -58,7 +58,7 @@ def draw_cv(fit: CoxnetFit, ax: Any = None) -> Any:
 
 
 def _coefficients_of(fit: CoxnetFit, term: Any) -> list[str]:
-    known = {name: (name,) for name in fit.names}
+    known: dict[str, tuple[str, ...]] = {name: (name,) for name in fit.names}
     known |= {each.label: fit.names[each.columns] for each in fit.design.terms}
     wanted = [term] if isinstance(term, str) else term
     return [name for each in wanted for name in known[choose("term", each, known)]]

@@ -101,7 +101,8 @@ def lay_out(curves: Curves, data: pd.DataFrame, names: Names) -> Layout:
             for k, time in enumerate(f"{t:,.10g}" for t in data["time"][:width])
         }
         panels.append(Panel(interval_heading(f"{name}, %", level), {}, columns))
-    sentences = [curves.title, *sampling_sentences(curves.frame, not curves._why_not("se_fit"))]
+    variance = not (curves._source and curves._source[0]._why_not("std_errors"))
+    sentences = [curves.title, *sampling_sentences(curves.frame, variance)]
     if curves.start_time is not None:
         sentences.append(f"Conditional on survival to time {curves.start:g}")
     unreached = ["NR, not reached"] * bool(not curves.states and np.isnan(medians).any())

@@ -77,11 +77,8 @@ def _panel(
     for k, (term, own) in enumerate(keys):
         if (record := records.get((term, own))) is None:
             of_term = [each for key, each in records.items() if key[0] == term]
-            if (
-                own is None
-                and has_errors(fit)
-                and sum(not each["reference"] for each in of_term) > 1
-            ):
+            several = sum(not each["reference"] for each in of_term) > 1
+            if own is None and several and has_errors(fit):
                 cells[k, 3] = journal.p_value(of_term[0]["p_term"])
             continue
         marks[k] = record["estimate"], record["conf_low"], record["conf_high"]

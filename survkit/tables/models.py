@@ -136,9 +136,8 @@ def _records(
     rows, hypothesis = rows_of(fit, term, fit.estimated[places])
     weights = np.array([0 * axes[0] if row.weights is None else row.weights @ axes for row in rows])
     estimates = _estimates(model, weights, level)
-    p_term = (
-        _p_of_term(model, hypothesis @ axes) if len(hypothesis) and has_errors(model) else np.nan
-    )
+    tested = len(hypothesis) and has_errors(model)
+    p_term = _p_of_term(model, hypothesis @ axes) if tested else np.nan
     variable, heading, aliases = _naming(fit, term, names)
     for row, used, values in zip(rows, weights, estimates, strict=True):
         if row.reference:

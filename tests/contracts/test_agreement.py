@@ -58,7 +58,7 @@ def test_curves_areas_and_averages(case, design, sample):
 
 
 @designs
-@fitters("lp")
+@fitters("lp, standard errors")
 def test_a_linear_predictor_is_a_linear_combination(case, design, sample):
     fit = fit_under(design, case, sample)
     fit = fit.for_cause(1) if isinstance(fit, sk.CauseSpecificFit) else fit
@@ -128,7 +128,7 @@ def test_a_contrast_is_a_difference_of_predictions(case, design, sample):
 
 
 @designs
-@fitters()
+@fitters("standard errors")
 def test_a_ratio_is_a_linear_combination_or_a_ratio_of_hazards(case, design, sample):
     fit = fit_under(design, case, sample)
     cause = {"cause": 1} if isinstance(fit, sk.CauseSpecificFit) else {}
@@ -151,7 +151,7 @@ def test_a_ratio_is_a_linear_combination_or_a_ratio_of_hazards(case, design, sam
 
 
 @designs
-@fitters()
+@fitters("standard errors")
 def test_pooling_copies_of_a_fit_keeps_its_estimates_and_errors(case, design, sample):
     fit = fit_under(design, case, sample)
     pooled = sk.pool([fit, fit_under(design, case, sample)])

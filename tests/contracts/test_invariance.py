@@ -24,7 +24,8 @@ def test_covariate_shift_and_scale(case, sample, shift, scale):
     close(moved.loglik, fit.loglik)
     factors = np.where(slopes(fit.coef).index.str.contains("x"), scale, 1)
     close(slopes(moved.coef) * factors, slopes(fit.coef))
-    close(slopes(moved.se) * abs(factors), slopes(fit.se))
+    if "standard errors" not in case.lacks:
+        close(slopes(moved.se) * abs(factors), slopes(fit.se))
 
 
 @fitters("time unit")
@@ -32,7 +33,8 @@ def test_covariate_shift_and_scale(case, sample, shift, scale):
 def test_time_unit(case, sample, unit):
     fit, scaled = case(sample), case(sample.assign(**(sample[TIMES] * unit)))
     close(slopes(scaled.coef), slopes(fit.coef))
-    close(slopes(scaled.se), slopes(fit.se))
+    if "standard errors" not in case.lacks:
+        close(slopes(scaled.se), slopes(fit.se))
     close(scaled.loglik - scaled.loglik_null, fit.loglik - fit.loglik_null)
 
 

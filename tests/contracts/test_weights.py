@@ -28,8 +28,10 @@ def predictions(fit, se=True, given=True):
 
 def results(case, fit):
     """Return every number that a user might report."""
-    found = {"coef": fit.coef, "vcov": fit.vcov, "tests": fit.tests, "aic": fit.aic}
-    found["lincom"] = sk.lincom(fit, "`{}` - 2 * `{}`".format(*fit.coef.index[1:3])).iloc[:, 1:]
+    found = {"coef": fit.coef}
+    if "standard errors" not in case.lacks:
+        found |= {"vcov": fit.vcov, "tests": fit.tests, "aic": fit.aic}
+        found["lincom"] = sk.lincom(fit, "`{}` - 2 * `{}`".format(*fit.coef.index[1:3])).iloc[:, 1:]
     if "curves" not in case.lacks:
         found |= predictions(fit, se="curve errors" not in case.lacks)
         kind = {"type": "cif", "cause": 1} if "cause" in case.formula else {}
@@ -55,7 +57,7 @@ def test_the_unit_of_sampling_weights_changes_nothing(case, sample, cluster):
     one, other = (
         case(sample, weights=f"{unit} * s", cluster=cluster, **subjects(case)) for unit in (1, 1000)
     )
-    assert one.robust
+    assert one.robust or "standard errors" in case.lacks
     agree(results(case, other), results(case, one))
 
 
@@ -76,7 +78,7 @@ def test_frequencies_are_repeated_rows(case, sample):
     agree(results(case, one), results(case, other))
 
 
-@fitters("frequencies, sampling")
+@fitters("frequencies, sampling, standard errors")
 @pytest.mark.parametrize("options", [{"robust": True}, {"cluster": "set"}], ids=str)
 def test_robust_frequencies_are_repeated_rows(case, sample, options):
     one, other = (

@@ -68,7 +68,8 @@ def estimates_at(net: ElasticNet, penalty: float) -> Floats:
     grid = penalty_grid(net)[::4]
     for _ in follow(net, grid[grid > penalty], ROUGH):
         count_pass()
-    if not net.solve(penalty, EXACT):
+    # Near separation, rounding error can be above the first tolerance.
+    if not (net.solve(penalty, EXACT) or net.solve(penalty, CLOSE)):
         raise _not_found(penalty)
     return net.estimates()[0]
 
