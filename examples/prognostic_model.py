@@ -32,13 +32,13 @@ models = {"Nodes alone": sk.coxph("Surv(years, status) ~ log(nodes)", developmen
 # Correct it for optimism. Each resample places its own knots and chooses its own terms.
 internal = sk.validate(model, times=5, n=100, seed=1)
 print(internal, end="\n\n")
-sk.table(internal, labels={"time=5": "5 years"}).save(out / "internal.docx")
+sk.table(internal).save(out / "internal.docx")
 
 # Validate it on the other data. Nothing is refitted.
 print(sk.concordance(models, external, timewt="n/G2", ymax=5), end="\n\n")
 accuracy = sk.evaluate(models, external, times=[3, 5])
 print(accuracy, end="\n\n")
-sk.table(accuracy, labels={"time=3": "3 years", "time=5": "5 years"}).save(out / "external.docx")
+sk.table(accuracy).save(out / "external.docx")
 over_time = sk.evaluate(models, external, times=np.arange(1, 5.1, 0.25))
 sk.plot(over_time)[0].figure.savefig(out / "accuracy.pdf")
 

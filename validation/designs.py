@@ -103,24 +103,30 @@ def weibull(rows: pd.DataFrame, hazard: Floats, chance: Floats) -> tuple[Floats,
     return (hazard / risk(rows)) ** (1 / SHAPE), 1
 
 
-def replicate(study: Study, number: int) -> pd.DataFrame:
+def replicate(study: Study, design: Design, number: int) -> pd.DataFrame:
     """Return a row of outcomes for each data set drawn from one of the designs."""
     rng = np.random.default_rng([study.seed, number])
-    return pd.DataFrame([study.run(DESIGNS[number], rng) for _ in range(study.replicates)])
+    return pd.DataFrame([study.run(design, rng) for _ in range(study.replicates)])
 
 
-def report(studies: list[Study], heading: str, low: float, high: float) -> int:
+def report(
+    studies: list[Study],
+    heading: str,
+    low: float,
+    high: float,
+    designs: tuple[Design, ...] = DESIGNS,
+) -> int:
     """Print the percentages, with those outside the goal in bold. Return 1 if there are any.
 
     Words on the command line choose the studies whose names hold them all.
     """
-    names = " | ".join(design.name for design in DESIGNS)
-    print(f"| fit | {heading} | data sets | {names} |\n{'|---' * (3 + len(DESIGNS))}|")
+    names = " | ".join(design.name for design in designs)
+    print(f"| fit | {heading} | data sets | {names} |\n{'|---' * (3 + len(designs))}|")
     missed = False
     for study in studies:
         if not all(word in study.name for word in sys.argv[1:]):
             continue
-        runs = [replicate(study, number) for number in range(len(DESIGNS))]
+        runs = [replicate(study, design, number) for number, design in enumerate(designs)]
         for label in runs[0]:
             cells = []
             for run in runs:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -118,11 +117,12 @@ def count_pairs(
     by_slot = None if timewt == "n" else _pair_weights(sets, response.event, weights, timewt)
     order = _Order(sets, response.event & (response.time <= last), weights, rank(scores)[1])
     pairs = order.partners(by_slot)
-    totals = (pairs.sum(axis=1) if weights is None else pairs @ weights) / 2
+    totals = (pairs.sum(axis=1) if order.weights is None else pairs @ order.weights) / 2
     if not totals.sum() > 0:
         raise SurvkitError("No two rows can be ordered: no event has another row outlasting it.")
     estimate = _share(totals)
-    influence = (pairs[0] + pairs[2] / 2 - estimate * pairs.sum(axis=0)) / totals.sum()
+    influence = np.empty(len(scores))
+    influence[order.rows] = (np.array([1, 0, 0.5]) - estimate) / totals.sum() @ pairs
     return Pairs(totals, estimate, influence)
 
 
@@ -133,7 +133,9 @@ def harrell_estimate(
     sets = risk_sets(response.time, response.entry, strata)
     order = _Order(sets, response.event, weights, rank(scores)[1])
     later = order.outlasting()
-    return _share(later.sum(axis=1) if weights is None else later @ weights[order.events])
+    return _share(
+        later.sum(axis=1) if order.weights is None else later @ order.weights[order.events]
+    )
 
 
 def _share(totals: Floats) -> float:
@@ -158,51 +160,58 @@ def _pair_weights(sets: RiskSets, event: Bools, weights: Floats | None, timewt: 
 
 
 class _Order:
-    """Rows in order of time, in which a censored row outlasts an event at its own time."""
+    """The `rows` in order of time, in which a censored row outlasts an event at its own time.
+
+    The other arrays, and the results, are in that order.
+    """
 
     def __init__(self, sets: RiskSets, event: Bools, weights: Floats | None, ranks: Ints) -> None:
-        keys = 2 * sets.exit + ~event
-        self.sets, self.weights, self.ranks, self.rows = sets, weights, ranks, np.argsort(keys)
-        self.keys, self.events = keys[self.rows], self.rows[event[self.rows]]
-        self.slots = sets.exit[self.events]
+        keys = (2 * sets.exit + ~event).astype(np.min_scalar_type(-2 * len(sets) - 1))
+        # NumPy's stable sort of short integers is a radix sort, which is much the fastest.
+        self.rows = rows = np.argsort(keys, kind="stable" if keys.itemsize < 4 else None)
+        self.sets, self.keys, self.ranks = sets, keys[rows], ranks[rows]
+        self.weights = None if weights is None else weights[rows]
+        self.events = np.flatnonzero(self.keys % 2 == 0)
+        self.slots = self.keys[self.events].astype(np.intp) // 2
 
     def partners(self, by_slot: Floats | None) -> Floats:
         """Return the weight of each row's concordant, discordant and tied partners."""
         factors = None if by_slot is None else by_slot[self.slots]
         searches = [lambda: self.outlasted(factors), self.outlasting]
-        earlier, later = map_blocks(lambda search: search(), searches, len(self.keys))
-        pairs = np.empty((3, len(self.keys)))
-        pairs[:, self.rows] = earlier
-        pairs[:, self.events] += later if factors is None else later * factors
+        pairs, later = map_blocks(lambda search: search(), searches, len(self.keys))
+        for kind, more in zip(pairs, later, strict=True):
+            kind[self.events] += more if factors is None else more * factors
         return pairs
 
     def outlasted(self, factors: Floats | None) -> Floats:
         """Set each row against the events that it outlasts, whose weights have these factors."""
-        starts = np.searchsorted(self.slots, self.sets.first_slots[self.rows])
-        stops = np.searchsorted(2 * self.slots, self.keys)
-        weights = self._weights_of(self.events)
+        before = _count_below(2 * self.slots, 2 * len(self.sets))
+        starts, stops = before[2 * self.sets.first_slots[self.rows]], before[self.keys]
+        weights, ranks = self._weights_of(self.events), self.ranks
         if factors is not None:
             weights = factors if weights is None else weights * factors
-        ranks = self.ranks
-        return compare_ranks(ranks[self.events], weights, starts, stops, ranks[self.rows])[
-            [2, 0, 1]
-        ]
+        return compare_ranks(ranks[self.events], weights, starts, stops, ranks)[[2, 0, 1]]
 
     def outlasting(self) -> Floats:
         """Set each event against the rows that outlast it, less those that had yet to enter."""
-        sets, slots = self.sets, self.slots
+        sets, slots, targets = self.sets, self.slots, self.ranks[self.events]
         ends = sets.strata.bounds[1:][sets.strata.codes[slots]]
-
-        def against(rows: Ints, bounds: Any) -> Floats:
-            starts, stops = bounds
-            targets = self.ranks[self.events]
-            return compare_ranks(self.ranks[rows], self._weights_of(rows), starts, stops, targets)
-
-        later = against(self.rows, np.searchsorted(self.keys, [2 * slots + 1, 2 * ends]))
+        before = _count_below(self.keys, 2 * len(sets))
+        later = compare_ranks(
+            self.ranks, self.weights, before[2 * slots + 1], before[2 * ends], targets
+        )
         if sets.entered is not None:
-            by_entry = np.argsort(sets.entered)
-            later -= against(by_entry, np.searchsorted(sets.entered[by_entry], [slots, ends]))
+            entered = sets.entered[self.rows]
+            by_entry = np.argsort(entered)
+            starts, stops = np.searchsorted(entered[by_entry], [slots, ends])
+            weights = self._weights_of(by_entry)
+            later -= compare_ranks(self.ranks[by_entry], weights, starts, stops, targets)
         return later[[0, 2, 1]]
 
-    def _weights_of(self, rows: Ints) -> Floats | None:
-        return None if self.weights is None else self.weights[rows]
+    def _weights_of(self, positions: Ints) -> Floats | None:
+        return None if self.weights is None else self.weights[positions]
+
+
+def _count_below(keys: Ints, most: int) -> Ints:
+    """Count the keys below each number from 0 to `most`."""
+    return np.append(0, np.cumsum(np.bincount(keys, minlength=most)))

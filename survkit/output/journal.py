@@ -38,6 +38,13 @@ def stated_p(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
 
 
+def stated_time(time: float, variable: str) -> str:
+    """Put a time into a sentence: "5 years" if its variable is named so, and else "time 5"."""
+    if (unit := variable.lower()) not in ("days", "weeks", "months", "years"):
+        return f"time {time:g}"
+    return f"{time:g} {unit[:-1] if time == 1 else unit}"
+
+
 def with_interval(values: Iterable[float], show: Format = ratio) -> str:
     """Print an estimate and the ends of its confidence interval: "0.59 (0.42 to 0.82)"."""
     estimate, low, high = values

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from survkit.errors import SurvkitError, check_flag, choose
+from survkit.output.journal import stated_time
 from survkit.plots import canvas, styles
 from survkit.plots.scales import Scales, as_percent
 from survkit.plots.standardised import draw_over_time
@@ -50,7 +51,7 @@ def draw_calibration(
         ax.vlines(groups["predicted"], *limits, canvas.ink(), linewidth=0.9, gid="bars")
     _add_histogram(ax, result, low, high)
     canvas.legend(ax, list(drawn.values()), list(drawn), "upper left")
-    when = f"by time {result.time:g}"
+    when = f"by {stated_time(result.time, result.time_label)}"
     canvas.label(ax, f"Predicted risk {when}", f"Observed risk {when}", title)
     _in_percent(scales.percent, ax.xaxis, ax.yaxis)
     return ax
@@ -109,7 +110,12 @@ def draw_decision_curve(
         )
     names = {"model": "Model"} | POLICIES | looks.labels
     canvas.legend(ax, handles, [names.get(name, name) for name in by_model], "upper right")
-    canvas.label(ax, f"Threshold for the risk by time {result.time:g}", "Net benefit", title)
+    canvas.label(
+        ax,
+        f"Threshold for the risk by {stated_time(result.time, result.time_label)}",
+        "Net benefit",
+        title,
+    )
     _in_percent(scales.percent, ax.xaxis)
     return ax
 
@@ -129,6 +135,8 @@ def draw_evaluation(
     title: str | None = None,
 ) -> Any:
     """Draw the AUC and the Brier score against time, or the one metric that `kind` names."""
+    from survkit.plots.annotations import Annotations
+
     table = result.table
     if "time" not in table or table["time"].isna().all():
         raise SurvkitError("These results have no times to draw. Use plot(table(result)).")
@@ -145,10 +153,12 @@ def draw_evaluation(
         part = table.loc[table["metric"] == metric, ["time", "estimate", "conf_low", "conf_high"]]
         values = (part.to_numpy() / [scales.unit, 1, 1, 1]).reshape(len(models), -1, 4)
         handles = draw_over_time(panel, models, values, looks, scales, check_flag("conf", conf))
+        panel.margins(x=0.08)
         if metric != "brier":
             canvas.level_line(panel, 0.5 if metric == "auc" else 0)
         if panel is grid[-1] and (len(models) > 1 or looks.labels):
-            canvas.legend(panel, handles, [looks.labels.get(name, name) for name in models])
+            shown = [looks.labels.get(name, name) for name in models]
+            Annotations.on(panel).set_legend(handles, shown)
         heading = title if panel is grid[0] else None
         canvas.label(panel, scales.time_label(result.time_label), METRIC_NAMES[metric], heading)
         scales.apply(panel)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from survkit.nonparametric.concordance import Concordance
@@ -51,15 +52,17 @@ def of_evaluation(x: Evaluation | Concordance, names: Names, level: float = 0.95
             }
             panels[-1] = replace(panels[-1], results={**panels[-1].results, **more})
     notes = [f"Differences are from {panels[0].name}."] * (len(models) > 1)
-    rows = _rows(long[long["model"] == models[0]], names)
+    rows = _rows(
+        long[long["model"] == models[0]], names, x.time_label if isinstance(x, Evaluation) else ""
+    )
     return Table(data, Layout("Measure", rows, panels, notes + _notes(x, data)))
 
 
 def of_calibration(x: Calibration, names: Names, level: float = 0.95) -> Table:
     """Give each statistic a row."""
     data = with_limits(x.table, level)
-    rows = _rows(data.rename(columns={"statistic": "metric"}), names)
-    notes = [f"Risks by time {x.time:g}.", *_notes(x, data)]
+    rows = _rows(data.rename(columns={"statistic": "metric"}), names, x.time_label)
+    notes = [f"Risks by {journal.stated_time(x.time, x.time_label)}.", *_notes(x, data)]
     return Table(data, Layout("Measure", rows, [_estimates("", data, "Estimate", level)], notes))
 
 
@@ -71,7 +74,7 @@ def of_net_benefit(x: NetBenefit, names: Names) -> Table:
         for name, values in by_model.items()
     }
     rows = [Row(f"{100 * each:.10g}%") for each in thresholds]
-    notes = [f"Risks by time {x.time:g}.", *_notes(x, x.table)]
+    notes = [f"Risks by {journal.stated_time(x.time, x.time_label)}.", *_notes(x, x.table)]
     return Table(
         x.table.copy(), Layout("Threshold", rows, [Panel("Net benefit", {}, columns)], notes)
     )
@@ -83,7 +86,9 @@ def of_validation(x: Validation, names: Names) -> Table:
         name.capitalize(): list(map(_show, x.table[name]))
         for name in ("apparent", "optimism", "corrected")
     }
-    layout = Layout("Measure", _rows(x.table, names), [Panel("", {}, columns)], _notes(x, x.table))
+    layout = Layout(
+        "Measure", _rows(x.table, names, x.time_label), [Panel("", {}, columns)], _notes(x, x.table)
+    )
     return Table(x.table.copy(), layout)
 
 
@@ -93,13 +98,14 @@ def _estimates(name: str, data: pd.DataFrame, what: str, level: float) -> Panel:
     return Panel(name, {}, {heading: cells}, Marks(values, heading, False, None))
 
 
-def _rows(data: pd.DataFrame, names: Names) -> list[Row]:
+def _rows(data: pd.DataFrame, names: Names, time_label: str) -> list[Row]:
     rows = []
     for record in data.to_dict("records"):
-        metric, time = record.get("metric", "concordance"), record.get("time")
+        metric, time = record.get("metric", "concordance"), record.get("time", np.nan)
         label = names.of(METRIC_NAMES[metric], metric)
-        when = "" if pd.isna(time) else f" at {names.of(f'time {time:g}', f'time={time:g}')}"
-        rows.append(Row(label + when))
+        if pd.notna(time):
+            label += f" at {names.of(journal.stated_time(time, time_label), f'time={time:g}')}"
+        rows.append(Row(label))
     return rows
 
 

@@ -17,6 +17,7 @@ from survkit.frame.sampling import Sampling
 from survkit.inference.intervals import probability
 from survkit.nonparametric.turnbull.estimate import npmle
 from survkit.numerics.groups import repeated_quantiles
+from survkit.output.journal import stated_time
 from survkit.output.report import Displayed, Plotted, Report
 from survkit.validation import metrics
 from survkit.validation.evaluation import printed, with_limits
@@ -59,6 +60,7 @@ class Calibration(Displayed, Plotted):
     risks: "pd.Series[float]"
     weights: Floats
     time: float
+    time_label: str
     response: str
     facts: Mapping[str, str]
     notes: Sequence[str]
@@ -67,7 +69,10 @@ class Calibration(Displayed, Plotted):
         return with_limits(self.table, level)
 
     def _report(self) -> Report:
-        title, notes = f"Calibration at time {self.time:g}", [f"Note: {n}" for n in self.notes]
+        title, notes = (
+            f"Calibration at {stated_time(self.time, self.time_label)}",
+            [f"Note: {n}" for n in self.notes],
+        )
         return Report(title, self.response, self.facts, [printed(self.table)], notes=notes)
 
 
@@ -161,6 +166,7 @@ def calibration(
         pd.Series(risk, frame.index[frame.used], name="risk"),
         frame.sampling.row_weights,
         time,
+        scored.response.time_label,
         scored.label,
         scored.facts | {"Risk": f"{observed:.4f} observed, {expected:.4f} predicted"},
         [*scored.notes, *notes],

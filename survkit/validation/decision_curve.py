@@ -10,6 +10,7 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, public, warn
 from survkit.frame.arguments import as_time, as_vector
+from survkit.output.journal import stated_time
 from survkit.output.report import Displayed, Plotted, Report, Table, decimals, times_as_text
 from survkit.validation.metrics import Outcomes, net_benefit_at
 from survkit.validation.scoring import score
@@ -37,6 +38,7 @@ class NetBenefit(Displayed, Plotted):
 
     table: pd.DataFrame
     time: float
+    time_label: str
     response: str
     facts: Mapping[str, str]
     notes: Sequence[str]
@@ -61,7 +63,10 @@ class NetBenefit(Displayed, Plotted):
             notes.append(f"The table holds all {len(thresholds):,} thresholds.")
         columns = {name: decimals(values[shown], 4) for name, values in by_model.items()}
         table = Table(times_as_text(thresholds[shown]), columns, "By threshold of risk")
-        title, notes = f"Net benefit at time {self.time:g}", [f"Note: {each}" for each in notes]
+        title, notes = (
+            f"Net benefit at {stated_time(self.time, self.time_label)}",
+            [f"Note: {each}" for each in notes],
+        )
         return Report(title, self.response, self.facts, [table], notes=notes)
 
 
@@ -128,7 +133,9 @@ def net_benefit(
         for cut in cuts
     ]
     table = pd.DataFrame(rows, columns=["model", "threshold", "net_benefit"])
-    return NetBenefit(table, outcomes.time, scored.label, scored.facts, notes)
+    return NetBenefit(
+        table, outcomes.time, scored.response.time_label, scored.label, scored.facts, notes
+    )
 
 
 def _short_follow_up(risks: Mapping[str, Floats], cuts: Floats, outcomes: Outcomes) -> list[str]:

@@ -59,6 +59,7 @@ class Validation(Displayed):
     failures: Mapping[str, int]
     seed: int
     formula: str
+    time_label: str
     facts: Mapping[str, str]
     notes: Sequence[str]
 
@@ -237,7 +238,9 @@ class _Study:
         return again
 
     def _test(self, fit: Fit, frame: ModelFrame) -> tuple[Floats, bool]:
-        rows = model_of(fit).rows(frame.data, response=False, baseline=bool(len(self.times)))
+        rows = model_of(fit).rows(
+            frame.table.source, response=False, baseline=bool(len(self.times))
+        )
         if rows.n == frame.n:
             return self.measure(fit, frame, rows), True
         if not rows.n:
@@ -278,4 +281,6 @@ def _summarised(
     fit = study.fit
     facts = {"Model": fit.title + ", with terms chosen by step()" * bool(fit._procedure)} | facts
     facts |= {"Cause": study.cause} if study.cause else {}
-    return Validation(table, replicates, failures, seed, fit.formula, facts, notes)
+    return Validation(
+        table, replicates, failures, seed, fit.formula, fit.frame.response.time_label, facts, notes
+    )

@@ -9,21 +9,23 @@ from survkit.estimation.fit import Fit
 from survkit.estimation.recipe import Recipe
 from survkit.formula.values import Numbers
 from survkit.frame import ModelFrame
-from survkit.models.cox.fitted import CoxFit
+from survkit.models.cox.fitted import CoxFit, PartialLikelihoodFit
 from survkit.models.cox.fitting import cox_fields, cox_model
 from survkit.models.fine_gray.fitted import FineGrayFit, fit_fine_gray
 
 _PREDICTOR = "`linear predictor`"
 
 
-def hazard_regression(frame: ModelFrame, cause: str | None, ties: str = "efron") -> Fit:
+def hazard_regression(
+    frame: ModelFrame, cause: str | None, ties: str = "efron", init: list[float] | None = None
+) -> Fit:
     """Fit an unpenalised Cox model, or for a `cause` Fine and Gray's."""
 
     def cox(frame: ModelFrame, recipe: Recipe) -> Fit:
         return CoxFit(**cox_fields(cox_model(frame, ties), recipe))
 
     method = cox if cause is None else fit_fine_gray
-    fit: Fit = Recipe(method, hazard_regression, {"cause": cause}).fit(frame)
+    fit: Fit = Recipe(method, hazard_regression, {"cause": cause, "init": init}).fit(frame)
     return fit
 
 
@@ -34,9 +36,10 @@ def calibration_slope(fit: Fit, frame: ModelFrame, predictor: Floats) -> float:
     frame = frame.with_variable(_PREDICTOR, Numbers(predictor)).with_terms([(_PREDICTOR,)])
     frame = replace(frame, offset=None)  # it is part of the predictor
     if isinstance(fit, FineGrayFit):
-        line = hazard_regression(frame, fit.cause)
+        line = hazard_regression(frame, fit.cause, init=[1.0])
     elif fit._partial:
-        line = hazard_regression(frame, None, getattr(getattr(fit, "model", None), "ties", "efron"))
+        ties = fit.model.ties if isinstance(fit, PartialLikelihoodFit) else fit.options.get("ties")
+        line = hazard_regression(frame, None, ties or "efron", init=[1.0])
     else:
         line = fit.refit(frame)
     position = line.design.names.index(_PREDICTOR)

@@ -182,7 +182,9 @@ def _with_copies_apart(frame: ModelFrame, units: Units, rows: Ints, copy: Ints) 
 def _relearned(drawn: ModelFrame) -> ModelFrame:
     """Evaluate the formula on some rows as if they were all the data. Their units stay."""
     frame, known = as_new_data(drawn, {}), set(drawn.schema.strata or ())
-    fresh = model_frame(frame.formula, frame.data, frame.schema.accepts, env=frame.arguments["env"])
+    fresh = model_frame(
+        frame.formula, frame.table.source, frame.schema.accepts, env=frame.arguments["env"]
+    )
     if fresh.n < frame.n:  # a new cut point may leave a row in no interval
         frame = frame.take(fresh.used)
     has_copies = frame.strata is not None and not known.issuperset(frame.strata.levels)
