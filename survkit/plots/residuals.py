@@ -9,10 +9,12 @@ from survkit.arrays import Floats
 from survkit.errors import SurvkitError, choose
 from survkit.estimation.fit import Fit
 from survkit.frame.arguments import option_values
+from survkit.models.cox.net.fitted import CoxnetFit
 from survkit.numerics.smoothing import lowess
 from survkit.plots import canvas
 from survkit.prediction.prediction_verb import predict
 from survkit.prediction.residual_verb import residuals
+from survkit.validation.recalibration import hazard_regression
 
 _MOST_LEVELS = 40
 _LABELLED = 3
@@ -75,11 +77,17 @@ def draw_residuals(fit: Fit, kind: str, against: Any, data: Any, ax: Any) -> Any
     return ax
 
 
+def _without_terms(fit: Fit) -> Fit:
+    if isinstance(fit, CoxnetFit):  # which needs a term to penalise
+        return hazard_regression(fit.frame.first_terms(0), None, fit.model.ties)
+    return fit.refit(fit.frame.first_terms(0)) if fit.design.terms else fit
+
+
 def draw_form(fit: Fit, against: Any, data: Any, ax: Any) -> Any:
     """Draw the null model's martingale residuals, whose smooth suggests a covariate's form."""
     if against is None:
         raise SurvkitError("kind='form' needs against=, the covariate whose form is in question.")
-    null = fit.refit(fit.frame.first_terms(0)) if fit.design.terms else fit
+    null = _without_terms(fit)
     ax = draw_residuals(null, "martingale", against, data, ax)
     canvas.label(ax, horizontal(fit, against, data)[1], "Null model's martingale residual")
     return ax

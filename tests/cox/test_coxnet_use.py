@@ -123,5 +123,7 @@ def test_plots_show_the_path_and_the_deviance(fit, veteran):
     assert_allclose(drawn(ax, "deviance")[0], fit.cv[["penalty", "deviance"]])
     assert drawn(ax, "penalty")[1][0, 0] == fit.penalty
     assert drawn(sk.plot(fit, "terms", "karno"), "effect")
+    plain = sk.coxph(FORMULA, veteran, weights="age / 60")
+    assert_allclose(*(sk.plot(f, "form", "age").collections[0].get_offsets() for f in (fit, plain)))
     with pytest.raises(sk.SurvkitError, match="was given"):
         sk.plot(sk.update(fit, penalty=0.1), "cv")
