@@ -42,7 +42,7 @@ def test_searches_match_r(lung, veteran):
         assert_matches_r("terms", f"step {name}", chosen.steps["aic"], coef, rtol=1e-5)
 
 
-@fitters()
+@fitters("standard errors")
 def test_every_fitter_drops_and_adds_as_its_formula_would(case):
     fit = case(DATA)
     smaller, larger = sk.update(fit, "~ . - g"), sk.update(fit, "~ . + noise", DATA)
