@@ -3,6 +3,7 @@
 from survkit.api import methods as methods  # binds fit.predict(), fit.plot() and their like
 from survkit.api.basehaz import basehaz
 from survkit.api.comparison import anova, compare
+from survkit.api.coxnet import coxnet
 from survkit.api.coxph import clogit, coxph
 from survkit.api.crr import crr
 from survkit.api.curves import first_crossing, quantile, rmst
@@ -31,6 +32,7 @@ from survkit.frame.specials import Special
 from survkit.inference.chi_square import Test
 from survkit.inference.estimates import Estimate
 from survkit.models.cox.fitted import CoxFit
+from survkit.models.cox.net.fitted import CoxnetFit
 from survkit.models.cox.penalised.fitted import PenalisedFit
 from survkit.models.cox.penalised.frailty import FrailtyFit
 from survkit.models.cox.product_limit import baseline_survival
@@ -52,20 +54,27 @@ from survkit.storage.models import SavedModel
 from survkit.tables.building import table
 from survkit.tables.result import Table
 from survkit.validation.bootstrap import Bootstrap, bootstrap
+from survkit.validation.calibration_curve import Calibration, calibration
 from survkit.validation.concordance import concordance
+from survkit.validation.decision_curve import NetBenefit, net_benefit
+from survkit.validation.evaluation import Evaluation, evaluate
+from survkit.validation.optimism import Validation, validate
 
 __version__ = "0.2.0"
 
 __all__ = [
     "Accepts",
     "Bootstrap",
+    "Calibration",
     "CauseSpecificFit",
     "Concordance",
     "Contrast",
     "CoxFit",
+    "CoxnetFit",
     "Curves",
     "Diagnosis",
     "Estimate",
+    "Evaluation",
     "Family",
     "FineGrayFit",
     "Fit",
@@ -73,6 +82,7 @@ __all__ = [
     "GoodnessOfFit",
     "IntervalCoxFit",
     "ModelFrame",
+    "NetBenefit",
     "ParametricFit",
     "PenalisedFit",
     "Piecewise",
@@ -95,22 +105,26 @@ __all__ = [
     "SurvregFit",
     "Table",
     "Test",
+    "Validation",
     "add1",
     "anova",
     "basehaz",
     "baseline_survival",
     "bootstrap",
+    "calibration",
     "clogit",
     "compare",
     "concordance",
     "confint",
     "contrast",
     "cox_zph",
+    "coxnet",
     "coxph",
     "crr",
     "describe_dataset",
     "diagnose",
     "drop1",
+    "evaluate",
     "first_crossing",
     "glance",
     "gof",
@@ -121,6 +135,7 @@ __all__ = [
     "load",
     "load_dataset",
     "model_frame",
+    "net_benefit",
     "plot",
     "pool",
     "predict",
@@ -146,5 +161,6 @@ __all__ = [
     "tidy",
     "tmerge",
     "update",
+    "validate",
     "wald_test",
 ]

@@ -212,6 +212,8 @@ def pool(fits: Iterable[Fit]) -> Pooled:
         raise SurvkitError(f"pool() takes a list of fitted models, but this one has a {strays[0]}.")
     if len(fits) < 2:
         raise SurvkitError("pool() needs at least two fits, one for each imputed data set.")
+    for each in fits:
+        require_applicable("pool", each)
     require_one_model(fits)
     pooled = Pooled(fits, *incomparable(fits))
     for text in pooled._pooling_warnings():

@@ -8,8 +8,13 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.curves.aliasing import Aliasing
-from survkit.curves.predictor import BaselineModel, LogSurvival, Predictor, Reference
-from survkit.errors import SurvkitError
+from survkit.curves.predictor import (
+    BaselineModel,
+    LogSurvival,
+    Predictor,
+    Reference,
+    linear_predictor,
+)
 from survkit.estimation.description import coefficient_table, search_warnings
 from survkit.estimation.estimates import Estimates
 from survkit.estimation.model import Model, needs_data, require_model
@@ -73,7 +78,7 @@ class Fit(Estimates, Model):
         findings |= {test.title: test.finding for test in tests.values()}
         notes = [f"Warning: {text}" for text in self._fit_warnings()]
         notes += [f"Note: {text}" for text in self._notes()]
-        if self.frame.sampling_weights and not self.robust:
+        if self.frame.sampling_weights and not (self.robust or self._why_not("std_errors")):
             notes.append(
                 "Note: With robust=False the standard errors take the sampling weights for counts,"
                 " so they depend on the unit of the weights."
@@ -127,12 +132,8 @@ class Fit(Estimates, Model):
         )
 
     def _risk_scores(self) -> Floats:
-        """Return a number for each fitted row that is higher if the event should come sooner."""
-        # Column by column, so that equal rows get equal sums; a matrix product does not promise it.
-        scores = np.zeros(self.n) + offset_of(self.frame)
-        for column, effect in zip(self.frame.matrix().T, self.effects[self.main], strict=True):
-            scores += column * effect
-        return np.asarray(scores)
+        """Return each fitted row's linear predictor, with any frailty."""
+        return linear_predictor(self._rows(None), self.effects)
 
     # What it says about comparisons and tests.
 
@@ -204,5 +205,4 @@ def require_fit(verb: str, fit: object) -> None:
 def require_applicable(verb: str, fit: Fit) -> None:
     """Raise an error unless this is a fitted model to which the function applies."""
     require_fit(verb, fit)
-    if reason := fit._why_not(verb):
-        raise SurvkitError(f"{verb}() does not apply to this fit: {reason}.")
+    require_model(verb, fit)

@@ -20,6 +20,7 @@ from survkit.frame.causes import ONLY_COMPETING
 from survkit.frame.new_data import new_rows
 from survkit.frame.rows import Schema, on_input_rows
 from survkit.inference.chi_square import Test
+from survkit.inference.estimates import Estimate
 from survkit.output.report import Displayed, Plotted, Report
 
 
@@ -109,6 +110,10 @@ class Model(Coefficients, Displayed, Plotted):
     def _predictor(self, se: bool) -> Predictor:
         """Return the predictor, without waiting for a covariance that is not needed."""
         return self.predictor if se else self._point_predictor
+
+    def _linear(self, matrix: Floats) -> Estimate:
+        """Return `matrix` times the main coefficients, with standard errors that may be NaN."""
+        return replace(self._point_predictor, covariance=self._covariance).linear(matrix, self.main)
 
     def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
         """Return the rows to predict: new data, or else those of the fit."""
@@ -224,6 +229,8 @@ def needs_data(what: str) -> SurvkitError:
 
 
 def require_model(verb: str, model: object) -> None:
-    """Raise an error for anything but a fit or a loaded model."""
+    """Raise an error for anything but a fit or a loaded model to which the function applies."""
     if not isinstance(model, Model):
         raise SurvkitError(f"{verb}() takes a fitted regression model, not {type(model).__name__}.")
+    if reason := model._why_not(verb):
+        raise SurvkitError(f"{verb}() does not apply to this fit: {reason}.")

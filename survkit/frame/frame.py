@@ -12,7 +12,7 @@ from survkit.errors import SurvkitError
 from survkit.formula.algebra import Labels
 from survkit.formula.parser import parse
 from survkit.formula.syntax import quote_name
-from survkit.formula.values import NO_ROWS, Categories, Positions
+from survkit.formula.values import NO_ROWS, Categories, Positions, Value
 from survkit.frame.gathering import meanings_in
 from survkit.frame.new_data import new_rows
 from survkit.frame.response import Response
@@ -36,6 +36,9 @@ class ModelFrame(Rows):
         How many rows were left out, by reason.
     arguments : dict
         The options that rebuild this frame from `formula` and `data`.
+    origins : array of int or None
+        In a resample or a training fold, where each used row's original stands among the input
+        rows of the first fit.
 
     Examples
     --------
@@ -52,6 +55,7 @@ class ModelFrame(Rows):
     arguments: dict[str, Any]
     supplied: tuple[str, ...] = ()  # the columns of `data` that came from `env` or a subscript
     follows_data: bool = True  # False for a resample whose relabelled groups `data` cannot hold
+    origins: Ints | None = None
     _gaps: Mapping[str, int] = field(default_factory=dict)  # how many values each variable lacks
 
     @property
@@ -86,7 +90,10 @@ class ModelFrame(Rows):
 
     def take(self, positions: Positions) -> Self:
         """Keep these of the used rows, in this order. They may repeat."""
-        return replace(super().take(positions), sampling=self.sampling.take(positions))
+        origins = None if self.origins is None else self.origins[positions]
+        return replace(
+            super().take(positions), sampling=self.sampling.take(positions), origins=origins
+        )
 
     def keeping(self, positions: Ints, reason: str) -> Self:
         """Keep these of the used rows, and count the others as left out for a reason."""
@@ -118,10 +125,13 @@ class ModelFrame(Rows):
 
     def with_factor(self, label: str, factor: Categories) -> Self:
         """Replace a variable, or add one that `with_terms` can then use. It has the used rows."""
-        fitted = {**self.schema.fitted, label: factor.take(NO_ROWS)}
         seen = {**self.schema.seen, label: tuple(factor.found())}
-        schema = replace(self.schema, fitted=fitted, seen=seen)
-        return replace(self, schema=schema, variables={**self.variables, label: factor})
+        return replace(self, schema=replace(self.schema, seen=seen)).with_variable(label, factor)
+
+    def with_variable(self, label: str, value: Value) -> Self:
+        """Do as `with_factor`, for numbers."""
+        schema = replace(self.schema, fitted={**self.schema.fitted, label: value.take(NO_ROWS)})
+        return replace(self, schema=schema, variables={**self.variables, label: value})
 
     def with_terms(self, terms: Sequence[Labels], add_intercept: bool = False) -> Self:
         """Give the main equation just these terms, each as its `Term.variables`, on the same rows.

@@ -93,7 +93,8 @@ def lay_out(curves: Curves, data: pd.DataFrame, names: Names) -> Layout:
         Panel(span, {}, {name: spread(cells, places, len(rows)) for name, cells in own.items()})
         for span, own in by_span.items()
     ]
-    sentences = [curves.title, *sampling_sentences(curves.frame)]
+    variance = not (curves._model and curves._model._why_not("std_errors"))
+    sentences = [curves.title, *sampling_sentences(curves.frame, variance)]
     if curves.start_time is not None:
         sentences.append(f"Conditional on survival to time {curves.start:g}")
     return Layout(stub, rows, panels, [plain(". ".join(sentences) + "."), abbreviations_in(panels)])

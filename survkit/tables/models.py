@@ -17,6 +17,7 @@ from survkit.frame import ModelFrame, Term
 from survkit.frame.terms import covariate_terms
 from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.numerics.progress import progress
+from survkit.numerics.sizes import MOST_TABULATED, require_size
 from survkit.tables.names import Names, aliases, variable_name
 from survkit.tables.term_rows import (
     TermRow,
@@ -39,12 +40,18 @@ def fits_of(model: Model) -> Sequence[Fit]:
     return model.fits if isinstance(model, Pooled) else [model]
 
 
+def has_errors(model: Model) -> bool:
+    """Tell whether the coefficients have standard errors, and so intervals and p-values."""
+    return not fits_of(model)[0]._why_not("std_errors")
+
+
 @dataclass(frozen=True)
 class Tabulated:
     """The rows of one model, or of one cause in it.
 
     `records` has the columns of `Table.data`. It also has each row's `term`, the `coefficients`
-    that it involves, and its `heading` and `label` as they are shown.
+    that it involves, whether any is `selected` by being other than 0, and its `heading` and `label`
+    as they are shown.
     """
 
     name: str
@@ -56,6 +63,8 @@ def tabulate(
     models: Mapping[str, Model], names: Names, level: float, univariable: bool
 ) -> list[Tabulated]:
     """Tabulate each model, with a part for each cause of a cause-specific one."""
+    for model in models.values():
+        _check_model(fits_of(model)[0], univariable)
     models = {name: _with_real_references(model) for name, model in models.items()}
     if not univariable:
         sources = {name: (model, _each_term(model)) for name, model in models.items()}
@@ -111,6 +120,13 @@ def _with_real_references(model: Model) -> Model:
         return _refitted(model, recode) if found else model
 
 
+def _check_model(fit: Fit, univariable: bool) -> None:
+    if univariable and not has_errors(fit):
+        raise SurvkitError("univariable=True does not apply to coxnet(). Use it with coxph().")
+    count, remedy = len(fit.design.names), "Use tidy(), and keep the rows that you need."
+    require_size(count, MOST_TABULATED, "This model's table", "rows", remedy)
+
+
 def _each_term(model: Model) -> list[tuple[Model, Term]]:
     return [(model, term) for term in tabulated_terms(fits_of(model)[0])]
 
@@ -159,7 +175,8 @@ def _records(
     rows, hypothesis = rows_of(fits_of(model), term, fit.estimated[places])
     weights = np.array([0 * axes[0] if row.weights is None else row.weights @ axes for row in rows])
     estimates = _estimates(model, weights, level)
-    p_term = model._joint_test(hypothesis @ axes).p_value if len(hypothesis) else np.nan
+    tested = len(hypothesis) and has_errors(model)
+    p_term = model._joint_test(hypothesis @ axes).p_value if tested else np.nan
     variable, heading, known_as = _naming(fit, term, names)
     for row, used, values in zip(rows, weights, estimates, strict=True):
         if row.reference:
@@ -174,6 +191,7 @@ def _records(
             "p_term": p_term,
             "term": term.label,
             "coefficients": {fit.names[k] for k in np.flatnonzero(used)},
+            "selected": fit.effects[places if row.weights is None else used != 0].any(),
             "heading": heading,
             "label": " \u00d7 ".join(names.level(str(each), *own) for each, own in levels),
             "curve": any(is_curve(fit, label) for label in term.variables),
@@ -187,7 +205,9 @@ def _estimates(model: Model, weights: Floats, level: float) -> Floats:
     if not used.any():
         return values
     table = model._combinations(weights[used], level)
-    values[used] = table[ESTIMATES].where(table["std_error"].notna(), axis=0)
+    values[used] = table[ESTIMATES].where(
+        table["std_error"].notna() | (not has_errors(model)), axis=0
+    )
     if fits_of(model)[0].ratio_name is not None:
         values[:, :3] = np.exp(values[:, :3])
     return values

@@ -25,7 +25,8 @@ def test_covariate_shift_and_scale(case, sample, shift, scale):
     # Firth's penalty, half the log determinant of the information, takes on the covariates' units.
     close(moved.loglik, fit.loglik + np.log(abs(factors)).sum() * ("firth" in case.options))
     close(slopes(moved.coef) * factors, slopes(fit.coef))
-    close(slopes(moved.se) * abs(factors), slopes(fit.se))
+    if "standard errors" not in case.lacks:
+        close(slopes(moved.se) * abs(factors), slopes(fit.se))
 
 
 @fitters("time unit")
@@ -33,7 +34,8 @@ def test_covariate_shift_and_scale(case, sample, shift, scale):
 def test_time_unit(case, sample, unit):
     fit, scaled = case(sample), case(sample.assign(**(sample[TIMES] * unit)))
     close(slopes(scaled.coef), slopes(fit.coef))
-    close(slopes(scaled.se), slopes(fit.se))
+    if "standard errors" not in case.lacks:
+        close(slopes(scaled.se), slopes(fit.se))
     close(scaled.loglik - scaled.loglik_null, fit.loglik - fit.loglik_null)
 
 

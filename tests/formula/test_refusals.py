@@ -86,15 +86,15 @@ SUM = " + ".join(f"I(age + {k})" for k in range(40))
 @pytest.mark.parametrize(
     ("terms", "message"),
     [
-        ("age + " * 20_000 + "sex", "100,000"),
+        pytest.param("age + " * 200_000 + "sex", "1,000,000", id="too long"),
         ("(" * 5_000 + "age" + ")" * 5_000, "nested"),
         ("I(" + "-" * 5_000 + "age)", "nested"),
         ("I(" + "2^" * 5_000 + "age)", "nested"),
         ("I(age %in% 1:1e12)", "at most 1,000,000"),
         ("I(age %in% c(" + "1:1e5, " * 5_000 + "0))", "at most 1,000,000"),
         ("mean(c(" + "age, " * 5_000 + "0))", "too many values"),
-        (f"({SUM})^40", "5,000"),
-        (SUM.replace(") + ", ") * "), "5,000"),
+        (f"({SUM})^40", "100,000"),
+        (SUM.replace(") + ", ") * "), "100,000"),
         ("factor(meal.cal):factor(age):factor(wt.loss)", "5,000 columns"),
         ("interaction(age, meal.cal, wt.loss, inst)", "100,000 levels"),
         ("ns(age, 1e9)", "whole number"),

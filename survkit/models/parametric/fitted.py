@@ -63,13 +63,6 @@ class ParametricFit(ParametricModel, Fit):
     def _baseline_model(self) -> FamilyModel:
         return FamilyModel(self.family, self.equations)
 
-    def _risk_scores(self) -> Floats:
-        if self._risk_direction:
-            return self._risk_direction * super()._risk_scores()
-        # Equal rows must tie, which rounding in a matrix product can spoil.
-        medians = self.distribution(self.frame).time_at(np.full(self.n, np.log(np.log(2))))
-        return -medians.astype(np.float32)
-
     def by_coefficient(self, by_parameter: Sequence[Floats]) -> Floats:
         """Turn each row's derivatives by the parameters into derivatives by the coefficients."""
         result = np.empty((self.n, len(self.names)), order="F")
