@@ -149,7 +149,7 @@ class Predictor:
         if direction:
             return direction * linear_predictor(rows, self.effects)
         # Equal rows must tie, which rounding in a matrix product can spoil.
-        return -self.curves(rows).quantile(np.array([0.5])).value[0].astype(np.float32)
+        return -self.curves(rows).quantile(np.array([0.5])).value.ravel().astype(np.float32)
 
     def curves(self, rows: Rows, given: Floats | None = None) -> PredictedCurves:
         """Return the rows' curves, given that each has survived to a time."""

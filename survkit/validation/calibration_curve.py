@@ -124,10 +124,11 @@ def calibration(
 
     Examples
     --------
-    >>> lung = sk.load_dataset("lung")
-    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", lung[::2])
-    >>> sk.calibration(fit, lung[1::2], time=365).table["estimate"].round(2).tolist()
-    [0.5]
+    >>> gbsg = sk.load_dataset("gbsg")
+    >>> old, new = gbsg[gbsg.pid % 2 == 0], gbsg[gbsg.pid % 2 == 1]
+    >>> fit = sk.coxph("Surv(rfstime, status) ~ log(nodes) + grade", old)
+    >>> sk.calibration(fit, new, time=1825).table["estimate"].round(2).tolist()
+    [1.08, 0.86, 0.04, 0.02, 0.1]
     """
     if time is None:
         raise SurvkitError("calibration() needs time=, at which the risks are predicted.")

@@ -103,11 +103,11 @@ def net_benefit(
 
     Examples
     --------
-    >>> lung = sk.load_dataset("lung")
-    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", lung[::2])
-    >>> curve = sk.net_benefit(fit, lung[1::2], time=365, thresholds=0.5)
-    >>> curve.table["net_benefit"].round(3).tolist()
-    [0.5]
+    >>> gbsg = sk.load_dataset("gbsg")
+    >>> old, new = gbsg[gbsg.pid % 2 == 0], gbsg[gbsg.pid % 2 == 1]
+    >>> fit = sk.coxph("Surv(rfstime, status) ~ log(nodes) + grade", old)
+    >>> sk.net_benefit(fit, new, 1825, thresholds=0.5).table["net_benefit"].round(3).tolist()
+    [0.148, 0.078, 0.0]
     """
     if time is None:
         raise SurvkitError("net_benefit() needs time=, at which the risks are predicted.")

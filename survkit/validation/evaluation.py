@@ -106,7 +106,8 @@ def compared(
         for rows, name, result in zip(estimates, names, results, strict=True):
             rows.append({"model": name, **key, **cells(*result)})
         for rows, (first, later) in zip(differences, pairs, strict=True):
-            gap = (b - a for a, b in zip(results[first], results[later], strict=True))
+            one, other = results[first], results[later]
+            gap = other.estimate - one.estimate, other.influence - one.influence
             rows.append({"model": names[later], "reference": names[first], **key, **cells(*gap)})
     table = pd.DataFrame([row for rows in estimates for row in rows])
     columns = ["model", "reference", *table.columns[1:]]
@@ -158,10 +159,11 @@ def evaluate(
 
     Examples
     --------
-    >>> lung = sk.load_dataset("lung")
-    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", lung[::2])
-    >>> sk.evaluate(fit, lung[1::2], times=365).table["estimate"].round(3).tolist()
-    [0.5]
+    >>> gbsg = sk.load_dataset("gbsg")
+    >>> old, new = gbsg[gbsg.pid % 2 == 0], gbsg[gbsg.pid % 2 == 1]
+    >>> fit = sk.coxph("Surv(rfstime, status) ~ log(nodes) + grade", old)
+    >>> sk.evaluate(fit, new, times=1825).table["estimate"].round(3).tolist()
+    [0.648, 0.235, 0.055]
     """
     at = np.empty(0) if times is None else as_times(times)
     design = {"weights": weights, "weight_type": weight_type, "cluster": cluster}

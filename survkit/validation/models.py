@@ -19,6 +19,7 @@ from survkit.frame.new_data import new_sets
 from survkit.frame.rows import response_of
 from survkit.models.multistate.cause_specific import OneCauseFit
 from survkit.risk_sets.timeline import rank
+from survkit.validation.resampling import as_new_data
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +133,10 @@ def design_expressions(fit: Fit) -> dict[str, str | None]:
 
 def fitted_rows(fit: Fit) -> tuple[Rows, dict[str, Any]]:
     """Return a fit's own rows, with the values of its weights and units on all input rows."""
-    frame, sampling = fit.frame, fit.frame.sampling
+    frame, sampling, rows = fit.frame, fit.frame.sampling, fit._rows(None)
+    if (np.diff(frame.used) <= 0).any():  # a refit to rows that were repeated or reordered
+        frame = as_new_data(frame, {})
+        rows = replace(rows, table=frame.table, used=frame.used)
 
     def spread(values: Any, name: str) -> "pd.Series[float]":
         every = np.full(len(frame.index), np.nan)
@@ -143,4 +147,4 @@ def fitted_rows(fit: Fit) -> tuple[Rows, dict[str, Any]]:
     design: dict[str, Any] = {k: spread(v.codes, v.label) for k, v in units.items() if v}
     if sampling.weights is not None:
         design |= {"weights": spread(sampling.weights, "weights"), "weight_type": sampling.kind}
-    return fit._rows(None), design
+    return rows, design

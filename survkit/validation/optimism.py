@@ -281,6 +281,10 @@ def _summarised(
     fit = study.fit
     facts = {"Model": fit.title + ", with terms chosen by step()" * bool(fit._procedure)} | facts
     facts |= {"Cause": study.cause} if study.cause else {}
+    if fit._of_cause(study.cause) is not fit:
+        notes.append("The concordance and slope are those of the cause-specific hazard.")
+    if fit.frame.sampling.groups:
+        notes.append("Every row is predicted at a frailty of 1, as a new group's would be.")
     return Validation(
         table, replicates, failures, seed, fit.formula, fit.frame.response.time_label, facts, notes
     )

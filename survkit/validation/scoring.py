@@ -105,7 +105,7 @@ class Scored:
                 f"The risks of {name!r} run from {np.nanmin(source):.4g} to"
                 f" {np.nanmax(source):.4g}, but must be probabilities, between 0 and 1."
             )
-        unknown = np.isnan(source).any(axis=1)
+        unknown = np.asarray(np.isnan(source).any(axis=1))
         for time in times[unknown]:
             warn(
                 f"The risks of {name!r} are unknown at time {time:g}, which may be past the"
