@@ -20,6 +20,7 @@ from survkit.frame import Accepts, ModelFrame, Surv
 from survkit.models.parametric.families import Family
 from survkit.output.report import Displayed, Plotted
 from survkit.prediction.curve_tables import Curves
+from survkit.validation.models import is_model
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _is_several_fits(value: Any) -> bool:
 def _is_scored(value: Any) -> bool:
     if isinstance(value, Mapping):
         return all(map(_is_scored, value.values()))
-    return isinstance(value, Fit) or hasattr(type(value), "__array__") or _is_numbers(value)
+    return is_model(value) or hasattr(type(value), "__array__") or _is_numbers(value)
 
 
 def _is_axes(value: Any) -> bool:

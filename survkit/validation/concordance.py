@@ -8,13 +8,13 @@ import numpy as np
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, check_flag, choose, public
-from survkit.estimation.fit import Fit
 from survkit.frame import Accepts, model_frame
 from survkit.frame.arguments import as_time
 from survkit.frame.sampling import with_matched_sets
 from survkit.nonparametric.concordance import TIME_WEIGHTS, count_pairs
 from survkit.validation.evaluation import compared
 from survkit.validation.metrics import Measured
+from survkit.validation.models import is_model
 from survkit.validation.scoring import RESPONSES, Scored, score
 
 _ACCEPTS = Accepts("concordance", RESPONSES, ("strata", "cluster"), intercept="absorb")
@@ -100,7 +100,7 @@ def concordance(
     if isinstance(fit, Mapping) or len(pairs) > 1:
         results = [Measured(each.estimate, each.influence) for each in pairs]
         return compared(scored, "Concordance", [({}, results)], facts)
-    formula = fit.formula if isinstance(fit, Fit) else fit if isinstance(fit, str) else scored.label
+    formula = fit.formula if is_model(fit) else fit if isinstance(fit, str) else scored.label
     result = pairs[0].result(sampling, formula)
     if newdata is None:
         return replace(result, facts=facts)

@@ -202,13 +202,14 @@ def at_times(scored: Scored, times: Floats, names: Sequence[str]) -> Iterator[Me
 
 def log_likelihoods(scored: Scored) -> Measurement:
     """Return each model's mean log likelihood."""
-    results = []
+    results, kinds = [], set()
     for name, source in scored.sources.items():
         if not isinstance(source, Fitted):
             raise SurvkitError(
                 f"Interval-censored rows are scored by their likelihood, which the risks {name!r}"
                 " do not give. Pass a fitted model, or use calibration()."
             )
+        kinds.add(source.model.has_density(source.rows))
         values = source.model.log_likelihoods(source.rows, scored.response)
         if impossible := np.count_nonzero(values == -np.inf):
             warn(
@@ -217,4 +218,9 @@ def log_likelihoods(scored: Scored) -> Measurement:
                 " as intervalreg(dist=RoystonParmar()), avoids that."
             )
         results.append(metrics.weighted_mean(values, scored.frame.sampling.row_weights))
+    if len(kinds) > 1 and scored.response.counts()["exact"]:
+        warn(
+            "These log likelihoods cannot be compared: at an exact time, a parametric model gives a"
+            " density, and a step baseline a probability."
+        )
     return {"metric": "loglik", "time": np.nan}, results

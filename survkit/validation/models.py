@@ -11,7 +11,7 @@ from survkit.arrays import Floats, Ints
 from survkit.curves.continuous import ContinuousCurves
 from survkit.curves.predictor import Predictor
 from survkit.errors import SurvkitError, listing, silenced
-from survkit.estimation.fit import Fit
+from survkit.estimation.fit import Fit, require_applicable
 from survkit.formula.expression import option_node
 from survkit.frame import Response, Rows
 from survkit.frame.causes import cause_code, only_cause
@@ -90,10 +90,15 @@ class Model:
         states = self.predictor.curves(rows.take(np.arange(1))).states
         return [name for name, state in states.items() if state]
 
+    def has_density(self, rows: Rows) -> bool:
+        """Tell whether the model's curves are continuous."""
+        curves = self.predictor.baseline and self.predictor.curves(rows.take(np.arange(1)))
+        return isinstance(curves, ContinuousCurves)
+
     def log_likelihoods(self, rows: Rows, response: Response) -> Floats:
         """Return the log probability of each row's interval, or the log density of its time."""
         curves = self.predictor.curves(rows, response.entry)
-        smooth, exact = isinstance(curves, ContinuousCurves), response.left == response.right
+        smooth, exact = self.has_density(rows), response.left == response.right
 
         def cumhaz(times: Floats) -> Floats:
             finite = np.isfinite(times)
@@ -108,6 +113,18 @@ class Model:
             hazard = curves.hazard(np.where(exact, left, 1.0)[None]).value[0]
             ending = np.where(exact, np.log(hazard), ending)
         return np.where(before < np.inf, ending - before, -np.inf)
+
+
+def is_model(value: object) -> bool:
+    """Tell a model from a user's own values."""
+    return isinstance(value, Fit)
+
+
+def require_scorable(verb: str, fit: Fit, risks: bool) -> None:
+    """Raise an error if a metric does not apply to a fit, or needs `risks` that it lacks."""
+    require_applicable(verb, fit)
+    if risks and (reason := fit._why_not("survfit")):
+        raise SurvkitError(f"{verb}() has no risks to score: {reason}.")
 
 
 def model_of(fit: Fit) -> Model:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats
-from survkit.curves.continuous import ContinuousCurves
 from survkit.curves.predictor import linear_predictor
 from survkit.errors import SurvkitError, choose, listing, public, warn
 from survkit.estimation.fit import Fit, require_applicable
@@ -21,7 +20,7 @@ from survkit.nonparametric.concordance import harrell_estimate
 from survkit.output.report import Displayed, Report
 from survkit.validation import resampling
 from survkit.validation.evaluation import at_times, log_likelihoods, printed
-from survkit.validation.models import model_of
+from survkit.validation.models import model_of, require_scorable
 from survkit.validation.recalibration import calibration_slope
 from survkit.validation.refits import RefitError, count_failures, listed, require_sound, run_refits
 from survkit.validation.scoring import Fitted, Scored, cause_of
@@ -168,18 +167,15 @@ class _Study:
         applies = {
             "concordance": not (scored.has_intervals or part._why_not("concordance")),
             "slope": not part._why_not("lp"),
-            "loglik": scored.has_intervals
-            and fit._has_curves
-            and isinstance(fit.curves(frame), ContinuousCurves),
+            "loglik": scored.has_intervals and model_of(fit).has_density(frame),
         }
         whole = tuple(name for name in applies if applies[name])
         if times is None:
             if not whole:
                 raise SurvkitError("This fit has no concordance or slope, so it needs times=.")
             return cls(fit, whole, np.empty(0), label)
-        if reason := fit._why_not("survfit"):
-            raise SurvkitError(f"times= does not apply to this fit: {reason}.")
-        scored.require_exact_times("times= in validate")
+        require_scorable("validate", fit, risks=True)
+        scored.require_exact_times("With times=, validate")
         scored.require_follow_up_from_zero("times= in validate()")
         if units and resampling.nested_strata(frame, units).any():
             raise SurvkitError(

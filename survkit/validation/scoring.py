@@ -10,7 +10,6 @@ import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, warn
-from survkit.estimation.fit import Fit, require_applicable
 from survkit.formula.table import Table
 from survkit.frame import Accepts, ModelFrame, Response, Rows, model_frame
 from survkit.frame.causes import ONLY_COMPETING, cause_code
@@ -19,7 +18,7 @@ from survkit.frame.rows import response_of
 from survkit.risk_sets.timeline import RiskSets, risk_sets
 from survkit.validation.designs import design_of_fits, design_of_new_data, sampled
 from survkit.validation.metrics import Outcomes
-from survkit.validation.models import Model, fitted_rows, model_of
+from survkit.validation.models import Model, fitted_rows, is_model, model_of, require_scorable
 
 RESPONSES = ("right", "counting", "left", "interval", "competing")
 
@@ -137,11 +136,9 @@ def score(
 ) -> Scored:
     """Line models up on their common rows. Without `times`, only their risk scores are wanted."""
     named = _named(verb, models)
-    fits = {name: each for name, each in named.items() if isinstance(each, Fit)}
+    fits = {name: each for name, each in named.items() if is_model(each)}
     for fit in fits.values():
-        require_applicable(verb, fit)
-        if times is not None and (reason := fit._why_not("survfit")):
-            raise SurvkitError(f"{verb}() does not apply to this fit: {reason}.")
+        require_scorable(verb, fit, risks=times is not None)
     if response is None and not fits:
         raise SurvkitError(
             f"With no fitted model, {verb}() needs the data and their response, as in"

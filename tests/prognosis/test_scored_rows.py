@@ -136,6 +136,12 @@ def test_a_step_baseline_can_give_a_row_no_probability():
     assert table.estimate[0] == -np.inf
 
 
+def test_densities_are_not_compared_with_probabilities_in_silence():
+    models = {"smooth": sk.intervalreg(INTERVAL, OLD), "steps": sk.intervalcox(INTERVAL, OLD)}
+    with pytest.warns(sk.SurvkitWarning, match="cannot be compared"):
+        sk.evaluate(models)
+
+
 def test_late_times_are_unknown():
     with pytest.warns(sk.SurvkitWarning, match="No row is followed"):
         table = sk.evaluate(sk.survreg(RIGHT, OLD), NEW, [NEW.time.max(), 10]).table
