@@ -8,6 +8,7 @@ come from numerical integration over the covariates, with no call to survkit.
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -112,6 +113,9 @@ STUDIES = [
     ),
     Study("concordance", 3, REPLICATES, of_concordance),
 ]
+# Added after one cell of this study fell short, with the design that has weights and clusters.
+REPEAT = replace(STUDIES[1], name="two causes, repeated", seed=4, replicates=3000)
 
 if __name__ == "__main__":
-    sys.exit(report(STUDIES, "interval", 93, 97, (PLAIN, *DESIGNS)))
+    missed = report(STUDIES, "interval", 93, 97, (PLAIN, *DESIGNS))
+    sys.exit(report([REPEAT], "interval", 93, 97, DESIGNS[-1:]) or missed)
