@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.errors import SurvkitError, choose, listing, public, warn
-from survkit.estimation.fit import Fit, require_applicable
+from survkit.estimation.fit import Fit, require_fit
 from survkit.estimation.stepwise import Stepwise, search, terms_of
 from survkit.estimation.term_tests import Neighbours
 from survkit.formula.algebra import Labels
@@ -67,7 +67,7 @@ def drop1(
     age     1.0  1491.186  3.490    0.062
     sex     1.0  1497.579  9.882    0.002
     """
-    require_applicable("drop1", fit)
+    require_fit("drop1", fit)
     terms = droppable(terms_of(fit))
     if scope is not None:
         wanted = _own_terms(fit, scope, "scope")
@@ -113,7 +113,7 @@ def add1(
     <none>  NaN  1491.186    NaN      NaN
     age     1.0  1489.696   3.49    0.062
     """
-    require_applicable("add1", fit)
+    require_fit("add1", fit)
     frame, upper = _upper_scope(fit, scope, data, env)
     with _neighbours("add1", fit, frame, test, k) as models:
         return models.table(fit, [], addable(terms_of(fit), upper))
@@ -171,7 +171,7 @@ def step(
     >>> chosen.formula, chosen.steps["step"].tolist()
     ('Surv(time, status) ~ karno', ['', '- prior', '- age'])
     """
-    require_applicable("step", fit)
+    require_fit("step", fit)
     if direction is None:
         direction = "backward" if scope is None else "both"
     choose("direction", direction, ("both", "backward", "forward"))

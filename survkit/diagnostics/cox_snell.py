@@ -7,7 +7,7 @@ import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.errors import public
-from survkit.estimation.fit import Fit, require_applicable
+from survkit.estimation.fit import Fit, require_fit
 from survkit.frame import Response
 from survkit.frame.response import merge_near_ties
 from survkit.nonparametric.turnbull import npmle
@@ -84,7 +84,7 @@ def gof(fit: Fit) -> GoodnessOfFit:
     >>> list(sk.gof(fit).table)
     ['coxsnell', 'cumhaz']
     """
-    require_applicable("gof", fit)
+    require_fit("gof", fit)
     residuals = _as_response(fit, RESIDUALS.find(fit, "coxsnell", "")[1].compute(fit))
     weights = fit.frame.weights
     if fit.censoring["left"] or fit.censoring["interval"]:

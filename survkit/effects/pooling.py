@@ -11,7 +11,7 @@ from survkit.arrays import Bools, Floats
 from survkit.effects.comparability import incomparable, require_one_model
 from survkit.errors import SurvkitError, listing, public, warn
 from survkit.estimation.description import ratio_columns
-from survkit.estimation.fit import Fit
+from survkit.estimation.fit import Fit, require_fit
 from survkit.estimation.model import Model, needs_data, require_model
 from survkit.frame.description import frame_facts
 from survkit.inference.imputation import PooledTest, d1_test, rubin_table
@@ -213,7 +213,7 @@ def pool(fits: Iterable[Fit]) -> Pooled:
     if len(fits) < 2:
         raise SurvkitError("pool() needs at least two fits, one for each imputed data set.")
     for each in fits:
-        require_applicable("pool", each)
+        require_fit("pool", each)
     require_one_model(fits)
     pooled = Pooled(fits, *incomparable(fits))
     for text in pooled._pooling_warnings():

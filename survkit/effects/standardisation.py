@@ -12,7 +12,7 @@ from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
 from survkit.effects.follow_up import last_time, warn_of_extrapolation
 from survkit.errors import SurvkitError, choose, public
-from survkit.estimation.fit import Fit, require_applicable
+from survkit.estimation.fit import Fit, require_fit
 from survkit.frame.arguments import as_times
 from survkit.frame.subjects import first_rows
 from survkit.inference.contrasts import contrast_table
@@ -142,7 +142,7 @@ def standardize(
     >>> list(gap.table)
     ['sex', 'time', 'estimate', 'std_error', 'conf_low', 'conf_high', 'p_value']
     """
-    require_applicable("standardize", fit)
+    require_fit("standardize", fit)
     normal_quantile(level)
     quantity = QUANTITIES[choose("type", type, QUANTITIES)]
     chosen = [{}] if at is None else settings(fit, at)

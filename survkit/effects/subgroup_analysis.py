@@ -18,7 +18,7 @@ from survkit.effects.subgroup_fits import (
 )
 from survkit.effects.subgroup_terms import Effect, effect_of, groupings
 from survkit.errors import SurvkitError, listing, public
-from survkit.estimation.fit import Fit, require_applicable
+from survkit.estimation.fit import Fit, require_fit
 from survkit.formula.values import Categories
 from survkit.frame.description import frame_facts
 from survkit.inference.chi_square import Test
@@ -146,7 +146,7 @@ def subgroups(
     1       Over 65  FALSE  136      92
     2       Over 65   TRUE   92      73
     """
-    require_applicable("subgroups", fit)
+    require_fit("subgroups", fit)
     normal_quantile(level)
     if not isinstance(term, str):
         raise SurvkitError(f'term= names one term, as in term="trt", not {term!r:.40}.')

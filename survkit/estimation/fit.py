@@ -196,13 +196,9 @@ class Fit(Estimates, Model):
 
 
 def require_fit(verb: str, fit: object) -> None:
-    """Raise an error for anything but a fitted model that has its rows."""
+    """Raise an error for anything but a model that has its rows, and to which `verb` applies."""
     require_model(verb, fit)
     if not isinstance(fit, Fit):
         raise needs_data(f"{verb}()")
 
 
-def require_applicable(verb: str, fit: Fit) -> None:
-    """Raise an error unless this is a fitted model to which the function applies."""
-    require_fit(verb, fit)
-    require_model(verb, fit)

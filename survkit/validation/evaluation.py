@@ -106,7 +106,8 @@ def compared(
         for rows, name, result in zip(estimates, names, results, strict=True):
             rows.append({"model": name, **key, **cells(*result)})
         for rows, (first, later) in zip(differences, pairs, strict=True):
-            gap = (b - a for a, b in zip(results[first], results[later], strict=True))
+            one, other = results[first], results[later]
+            gap = other.estimate - one.estimate, other.influence - one.influence
             rows.append({"model": names[later], "reference": names[first], **key, **cells(*gap)})
     table = pd.DataFrame([row for rows in estimates for row in rows])
     columns = ["model", "reference", *table.columns[1:]]
@@ -158,10 +159,11 @@ def evaluate(
 
     Examples
     --------
-    >>> lung = sk.load_dataset("lung")
-    >>> fit = sk.coxph("Surv(time, status) ~ age + sex", lung[::2])
-    >>> sk.evaluate(fit, lung[1::2], times=365).table["estimate"].round(3).tolist()
-    [0.5]
+    >>> gbsg = sk.load_dataset("gbsg")
+    >>> old, new = gbsg[gbsg.pid % 2 == 0], gbsg[gbsg.pid % 2 == 1]
+    >>> fit = sk.coxph("Surv(rfstime, status) ~ log(nodes) + grade", old)
+    >>> sk.evaluate(fit, new, times=1825).table["estimate"].round(3).tolist()
+    [0.648, 0.235, 0.055]
     """
     at = np.empty(0) if times is None else as_times(times)
     design = {"weights": weights, "weight_type": weight_type, "cluster": cluster}
@@ -200,13 +202,14 @@ def at_times(scored: Scored, times: Floats, names: Sequence[str]) -> Iterator[Me
 
 def log_likelihoods(scored: Scored) -> Measurement:
     """Return each model's mean log likelihood."""
-    results = []
+    results, kinds = [], set()
     for name, source in scored.sources.items():
         if not isinstance(source, Fitted):
             raise SurvkitError(
                 f"Interval-censored rows are scored by their likelihood, which the risks {name!r}"
                 " do not give. Pass a fitted model, or use calibration()."
             )
+        kinds.add(source.model.has_density(source.rows))
         values = source.model.log_likelihoods(source.rows, scored.response)
         if impossible := np.count_nonzero(values == -np.inf):
             warn(
@@ -215,4 +218,9 @@ def log_likelihoods(scored: Scored) -> Measurement:
                 " as intervalreg(dist=RoystonParmar()), avoids that."
             )
         results.append(metrics.weighted_mean(values, scored.frame.sampling.row_weights))
+    if len(kinds) > 1 and scored.response.counts()["exact"]:
+        warn(
+            "These log likelihoods cannot be compared: at an exact time, a parametric model gives a"
+            " density, and a step baseline a probability."
+        )
     return {"metric": "loglik", "time": np.nan}, results
