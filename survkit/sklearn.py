@@ -1,7 +1,7 @@
 """survkit's models as a scikit-learn estimator. `import survkit` does not load this module."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -89,7 +89,7 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         fit = fitter(self.formula, _table(X), **options)
         if isinstance(fit, CauseSpecificFit) and cause is None:
             raise SurvkitError('Each cause has its own risks. Choose one: options={"cause": ...}.')
-        self.fit_, self._ranking = fit, fit._of_cause(cause)
+        self.fit_, self._ranking = fit, cast(Fit, fit._of_cause(cause))
         self._sign = _sign_of_risk(self._ranking)
         return self
 

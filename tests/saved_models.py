@@ -98,6 +98,8 @@ def fits(data):
         "gompertz": lambda: sk.intervalreg(Y + "karno", data, dist="gompertz"),
         "ggamma": lambda: sk.intervalreg(interval + "karno", data, dist="ggamma"),
         "royston-parmar": lambda: sk.intervalreg(Y + "karno", data, dist=sk.RoystonParmar(2)),
+        "coxnet": lambda: sk.coxnet(Y + "karno + age + celltype", data, penalty=0.1),
+        "cox-firth": lambda: sk.coxph(Y + "karno + celltype", data, firth=True),
         "piecewise": lambda: sk.intervalreg(Y + "karno", data, dist=sk.Piecewise([2, 6])),
         "own-family": lambda: sk.intervalreg(interval + "trt", data, dist=ENV["Lomax"]),
     }

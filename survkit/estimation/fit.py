@@ -200,5 +200,3 @@ def require_fit(verb: str, fit: object) -> None:
     require_model(verb, fit)
     if not isinstance(fit, Fit):
         raise needs_data(f"{verb}()")
-
-

@@ -192,6 +192,16 @@ class Model(Coefficients, Displayed, Plotted):
         return 0 if self._time_terms else 1
 
     @property
+    def _design_expressions(self) -> Mapping[str, str | None]:
+        """What gave the weights, clusters and ids; see `ModelFrame.design_expressions`."""
+        return self.frame.design_expressions()
+
+    @property
+    def _sole_cause(self) -> str | None:
+        """For the model of one cause's hazard, that cause. The others then count as censorings."""
+        return None
+
+    @property
     def _has_frailty(self) -> bool:
         return bool(self._schema.specification.with_role("groups"))
 

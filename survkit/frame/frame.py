@@ -10,6 +10,7 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError
 from survkit.formula.algebra import Labels
+from survkit.formula.expression import option_node
 from survkit.formula.parser import parse
 from survkit.formula.syntax import quote_name
 from survkit.formula.values import NO_ROWS, Categories, Positions, Value
@@ -157,6 +158,23 @@ class ModelFrame(Rows):
     def updated_formula(self, change: str) -> str:
         """Apply a change such as ". ~ . + x" or "~ . - age" to the formula, as R's update does."""
         return update_formula(self.schema.specification, change)
+
+    def design_expressions(self) -> dict[str, str | None]:
+        """Return the expression of each of "weights", "cluster" and "id" that there is.
+
+        It is None for one that was given as values. Groups that share a frailty count as clusters.
+        Any weights also have their "weight_type".
+        """
+        design: dict[str, str | None] = {
+            name: option_node(spec, self.table).label if isinstance(spec, str) else None
+            for name in ("weights", "cluster", "id")
+            if (spec := self.arguments[name]) is not None
+        }
+        if (cluster := self.schema.specification.cluster) is not None:
+            design["cluster"] = cluster.label
+        if self.sampling.groups:
+            design.setdefault("cluster", self.sampling.groups.label)
+        return design | ({"weight_type": self.sampling.kind} if "weights" in design else {})
 
     def _subset_under(self, new: Specification) -> Any:
         """Return a `subset` that leaves out the rows that lack a variable which `new` has lost.

@@ -57,9 +57,14 @@ def _write_hazard(baseline: CoxBaseline, code: int, slots: slice) -> Json:
 
 
 def read_hazards(
-    record: Record, schema: Schema, terms: TimeTerms | None, count: int, states: Mapping[str, int]
+    record: Record,
+    schema: Schema,
+    terms: TimeTerms | None,
+    count: int,
+    states: Mapping[str, int],
+    errors: bool,
 ) -> list[CoxBaseline]:
-    """Return the baseline of each of `count` causes."""
+    """Return the baseline of each of `count` causes. Its gradient serves only standard `errors`."""
     strata, design = _strata(record, schema), schema.designs["main"]
     times = [each.ascending("times") for each in strata]
     last = np.array([each.number("end_of_follow_up") for each in strata])
@@ -72,7 +77,7 @@ def read_hazards(
         hazard = Baseline(
             _by_time(own, times, "hazard", allowed="nonnegative"),
             _by_time(own, times, "variance"),
-            -_by_time(own, times, "gradient", width).T,
+            -_by_time(own, times, "gradient", width * errors).T,
             _by_time(own, times, "centre_by_time", len(terms.varying)).T if terms else None,
         )
         centres = _centres(own, len(design.names))

@@ -11,10 +11,10 @@ from survkit.frame import Response
 from survkit.frame.accepts import RESPONSES
 from survkit.output.report import Report
 from survkit.storage.models import Description
-from survkit.storage.privacy import design_expressions
 from survkit.storage.records import Json, Record, written
 
 _MOST_ROWS = 2**53
+_DESIGN = ("weights", "cluster", "id")
 
 
 def write_response(fit: Fit, cause: str | None) -> Json:
@@ -32,7 +32,11 @@ def write_response(fit: Fit, cause: str | None) -> Json:
 
 
 def write_sampling(fit: Fit) -> Json:
-    return design_expressions(fit.frame) | {"weight_type": fit.frame.sampling.kind}
+    design = fit._design_expressions
+    return {name: design.get(name) for name in _DESIGN} | {
+        "given_as_values": [name for name in _DESIGN if design.get(name, "") is None],
+        "weight_type": fit.frame.sampling.kind,
+    }
 
 
 def write_printout(fit: Fit) -> Json:
@@ -69,8 +73,11 @@ def read_description(file: Record, steps: Floats) -> Description:
         for key in ("facts", "findings")
     )
     notes = (*(f"Warning: {text}" for text in warnings), *notes)
-    named = {key: sampling.optional_text(key) for key in ("weights", "cluster", "id")}
-    named["weight_type"] = sampling.choice("weight_type", ("none", "frequency", "sampling"))
+    named = {key: sampling.optional_text(key) for key in _DESIGN}
+    as_values = sampling.texts("given_as_values")
+    named = {key: text for key, text in named.items() if text is not None or key in as_values}
+    weight_type = sampling.choice("weight_type", ("none", "frequency", "sampling"))
+    named |= {"weight_type": weight_type} if "weights" in named else {}
     return Description(
         Report(fit.text("title"), file.record("formula").text("text"), facts, (), findings, notes),
         warnings,

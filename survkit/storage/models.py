@@ -20,6 +20,7 @@ from survkit.estimation.model import Model, needs_data
 from survkit.frame import Design, ModelFrame, Response, Rows
 from survkit.frame.causes import cause_code
 from survkit.models.cox.fitted import NO_TIMES, NOT_WITH_TT, OF_TIME, centre_of_offset
+from survkit.models.cox.net.without_errors import WithoutErrors
 from survkit.models.cox.penalised.frailty import NOT_WITH_FRAILTY
 from survkit.models.cox.prediction_handlers import expected
 from survkit.models.cox.transforms import TimeTerms
@@ -47,7 +48,7 @@ class Description:
     Attributes
     ----------
     sampling : mapping
-        The expressions that gave the "weights", "cluster" and "id", or None; and "weight_type".
+        As `ModelFrame.design_expressions` returns it.
     cause : str or None
         The cause, in a model of just one of several.
     """
@@ -169,6 +170,10 @@ class SavedModel(Model):
         return self._described.response
 
     @property
+    def _design_expressions(self) -> Mapping[str, str | None]:
+        return self._described.sampling
+
+    @property
     def _comparable(self) -> Aliasing | None:
         return self._relations
 
@@ -267,6 +272,10 @@ class SavedCox(SavedHazards):
     _default_reference: ClassVar[str] = "strata"
     _counts_from_entry: ClassVar[bool] = True
 
+    @property
+    def _sole_cause(self) -> str | None:
+        return self._described.cause
+
     def _why_not(self, what: str) -> str | None:
         if self._response.kind == "binary":
             return NO_TIMES if what in OF_TIME else None
@@ -274,6 +283,13 @@ class SavedCox(SavedHazards):
             NOT_WITH_FRAILTY if self._has_frailty else {}
         )
         return reasons.get(what) or super()._why_not(what)
+
+
+class SavedCoxnet(WithoutErrors, SavedCox):
+    """A model from `coxnet`."""
+
+    def summary(self, level: float = 0.95, brief: bool = False) -> Report:
+        return replace(super().summary(level, brief), tables=self._tables(level, brief))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

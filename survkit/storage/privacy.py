@@ -20,14 +20,6 @@ from survkit.storage.schemas import variables_of
 _MANY_LABELS = 20
 
 
-def design_expressions(frame: ModelFrame) -> dict[str, str | None]:
-    """Return the expressions that gave the weights, cluster and id. An array has none."""
-    named = {name: frame.arguments[name] for name in ("weights", "cluster", "id")}
-    if (cluster := frame.schema.specification.cluster) is not None:
-        named["cluster"] = cluster.label
-    return {name: spec if isinstance(spec, str) else None for name, spec in named.items()}
-
-
 def strata_identify(frame: ModelFrame) -> bool:
     """Tell whether the strata are matched sets or subjects, whose baselines are their rows."""
     if frame.strata is None or frame.schema.accepts.intercept != "absorb":
@@ -63,7 +55,7 @@ def check_labels(frame: ModelFrame, strata: bool) -> None:
 
 
 def _read_by(frame: ModelFrame, option: str) -> set[str]:
-    if (text := design_expressions(frame)[option]) is None:
+    if (text := frame.design_expressions().get(option)) is None:
         return set()
     meanings = meanings_in(frame.schema.memory.env)
     return set(substituted(option_node(text, frame.table), meanings).columns)

@@ -34,6 +34,7 @@ from survkit.storage.files import verified
 from survkit.storage.models import (
     SavedCauses,
     SavedCox,
+    SavedCoxnet,
     SavedFineGray,
     SavedHazards,
     SavedIntervalCox,
@@ -167,9 +168,10 @@ def _semiparametric(file: Record, env: Env) -> SavedModel:
 
 def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
     model, response = file.record("model"), file.record("response")
-    schema = _schema(file, env, [*_PENALISED, "tt", "frailty"], intercept="absorb")
+    specials = [*_PENALISED, "tt", "frailty"]
+    schema = _schema(file, env, specials, intercept="absorb", wide=kind is SavedCoxnet)
     terms, causes = read_time_terms(model, schema, env), response.texts("causes")
-    if bool(causes) == (kind is SavedCox):
+    if bool(causes) == (kind in (SavedCox, SavedCoxnet)):
         raise response.fault("causes", "do not suit the kind of model")
     columns = (terms.design if terms else schema.designs["main"]).names
     suffixes = [f"_{cause}" for cause in causes] if kind is SavedCauses else [""]
@@ -180,7 +182,7 @@ def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
     joint, errors, steps = None, None, _NO_STEPS
     if _has_baseline(model, schema):
         baselines = found = read_hazards(
-            model.record("baseline"), schema, terms, len(suffixes), states
+            model.record("baseline"), schema, terms, len(suffixes), states, kind is not SavedCoxnet
         )
         covariance = Covariance(stored.root, stored.directions)
         errors = read_robust_errors(model.record("baseline"), found, covariance)
@@ -217,6 +219,7 @@ def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
 
 _READERS: dict[str, Callable[[Record, Env], SavedModel]] = {
     "Cox": partial(_hazards, SavedCox),
+    "elastic net Cox": partial(_hazards, SavedCoxnet),
     "cause-specific Cox": partial(_hazards, SavedCauses),
     "Fine-Gray": partial(_hazards, SavedFineGray),
     "interval-censored": _semiparametric,

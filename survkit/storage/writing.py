@@ -10,6 +10,7 @@ from survkit.frame.accepts import STANDARD_SPECIALS
 from survkit.models.cox.curves import CoxBaseline
 from survkit.models.cox.firth.fitted import FirthFit
 from survkit.models.cox.fitted import CoxFit, PartialLikelihoodFit
+from survkit.models.cox.net.fitted import CoxnetFit
 from survkit.models.cox.penalised.fitted import PenalisedFit
 from survkit.models.cox.penalised.frailty import FrailtyFit
 from survkit.models.fine_gray.fitted import FineGrayFit
@@ -106,6 +107,7 @@ _WRITERS: dict[type, Callable[[Any, bool, Env], Json]] = {
     **dict.fromkeys([CoxFit, OneCauseFit, PenalisedFit, FrailtyFit], _hazards("Cox")),
     **dict.fromkeys([FirthFit, FirthOneCauseFit], _hazards("Cox")),
     **dict.fromkeys([CauseSpecificFit, FirthCauseSpecificFit], _hazards("cause-specific Cox")),
+    CoxnetFit: _hazards("elastic net Cox"),
     FineGrayFit: _hazards("Fine-Gray"),
     IntervalCoxFit: _semiparametric,
     **dict.fromkeys([ParametricFit, PenalisedParametricFit], _parametric),

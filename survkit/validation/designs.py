@@ -22,7 +22,7 @@ from survkit.frame.options import Options
 from survkit.frame.rows import response_of
 from survkit.frame.sampling import weight_type_of, with_variance
 from survkit.frame.selection import Selection
-from survkit.validation.models import Model
+from survkit.validation.models import Scorer
 
 Design = tuple[dict[str, Any], list[str]]  # the options of `model_frame`, and notes on them
 
@@ -33,7 +33,7 @@ _WITHOUT = {
 }
 
 
-def design_of_new_data(models: Iterable[Model], table: Table, given: Mapping[str, Any]) -> Design:
+def design_of_new_data(models: Iterable[Scorer], table: Table, given: Mapping[str, Any]) -> Design:
     """Take each expression of the models that the new data have the columns for."""
     specs: dict[str, Any] = {}
     notes: dict[str, str] = {}

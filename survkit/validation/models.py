@@ -11,19 +11,18 @@ from survkit.arrays import Floats, Ints
 from survkit.curves.continuous import ContinuousCurves
 from survkit.curves.predictor import Predictor
 from survkit.errors import SurvkitError, listing, silenced
-from survkit.estimation.fit import Fit, require_fit
-from survkit.formula.expression import option_node
+from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model, require_model
 from survkit.frame import Response, Rows
 from survkit.frame.causes import cause_code, only_cause
 from survkit.frame.new_data import new_sets
 from survkit.frame.rows import response_of
-from survkit.models.multistate.cause_specific import OneCauseFit
 from survkit.risk_sets.timeline import rank
 from survkit.validation.resampling import as_new_data
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Scorer:
     """A model as new data see it. It holds no fitted rows.
 
     Attributes
@@ -117,39 +116,30 @@ class Model:
 
 def is_model(value: object) -> bool:
     """Tell a model from a user's own values."""
-    return isinstance(value, Fit)
+    return isinstance(value, Model)
 
 
-def require_scorable(verb: str, fit: Fit, risks: bool) -> None:
+def require_scorable(verb: str, fit: Model, risks: bool) -> None:
     """Raise an error if a metric does not apply to a fit, or needs `risks` that it lacks."""
-    require_fit(verb, fit)
+    require_model(verb, fit)
     if risks and (reason := fit._why_not("survfit")):
         raise SurvkitError(f"{verb}() has no risks to score: {reason}.")
 
 
-def model_of(fit: Fit) -> Model:
-    """Return all that scoring new data takes from a fit."""
-    cause = fit.response.coding if isinstance(fit, OneCauseFit) else None
-    return Model(fit._predictor(se=False), fit._risk_direction, cause, design_expressions(fit))
+def scorer_of(model: Model) -> Scorer:
+    """Return all that scoring new data takes from a fit or a loaded model."""
+    return Scorer(
+        model._predictor(se=False),
+        model._risk_direction,
+        model._sole_cause,
+        model._design_expressions,
+    )
 
 
-def design_expressions(fit: Fit) -> dict[str, str | None]:
-    """Return `Model.design`. Groups that share a frailty count as clusters."""
-    frame = fit.frame
-    design: dict[str, str | None] = {
-        name: option_node(spec, frame.table).label if isinstance(spec, str) else None
-        for name in ("weights", "cluster", "id")
-        if (spec := frame.arguments[name]) is not None
-    }
-    if (cluster := frame.schema.specification.cluster) is not None:
-        design["cluster"] = cluster.label
-    if frame.sampling.groups:
-        design.setdefault("cluster", frame.sampling.groups.label)
-    return design | ({"weight_type": frame.sampling.kind} if "weights" in design else {})
-
-
-def fitted_rows(fit: Fit) -> tuple[Rows, dict[str, Any]]:
+def fitted_rows(fit: Model) -> tuple[Rows, dict[str, Any]]:
     """Return a fit's own rows, with the values of its weights and units on all input rows."""
+    if not isinstance(fit, Fit):
+        raise SurvkitError("A loaded model holds no data, so give the rows to score as newdata.")
     frame, sampling, rows = fit.frame, fit.frame.sampling, fit._rows(None)
     if (np.diff(frame.used) <= 0).any():  # a refit to rows that were repeated or reordered
         frame = as_new_data(frame, {})

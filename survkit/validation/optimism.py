@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from survkit.nonparametric.concordance import harrell_estimate
 from survkit.output.report import Displayed, Report
 from survkit.validation import resampling
 from survkit.validation.evaluation import at_times, log_likelihoods, printed
-from survkit.validation.models import model_of, require_scorable
+from survkit.validation.models import require_scorable, scorer_of
 from survkit.validation.recalibration import calibration_slope
 from survkit.validation.refits import RefitError, count_failures, listed, require_sound, run_refits
 from survkit.validation.scoring import Fitted, Scored, cause_of
@@ -161,13 +161,13 @@ class _Study:
     @classmethod
     def of(cls, fit: Fit, times: Any, cause: Any, units: Units | None) -> "_Study":
         frame = fit.frame
-        scored = Scored(frame, {"model": Fitted(model_of(fit), frame)})
+        scored = Scored(frame, {"model": Fitted(scorer_of(fit), frame)})
         label = cause_of(frame.response, scored.sources, cause)
         part = fit._of_cause(label)
         applies = {
             "concordance": not (scored.has_intervals or part._why_not("concordance")),
             "slope": not part._why_not("lp"),
-            "loglik": scored.has_intervals and model_of(fit).has_density(frame),
+            "loglik": scored.has_intervals and scorer_of(fit).has_density(frame),
         }
         whole = tuple(name for name in applies if applies[name])
         if times is None:
@@ -211,14 +211,18 @@ class _Study:
     def measure(self, fit: Fit, frame: ModelFrame, rows: Rows) -> Floats:
         """Return a fit's metrics on the outcomes of `frame`, whose rows it reads as `rows`."""
         part, results = fit._of_cause(self.cause), {}
-        own = frame if part is fit else replace(frame, response=model_of(part).seen(frame.response))
+        own = (
+            frame if part is fit else replace(frame, response=scorer_of(part).seen(frame.response))
+        )
         if "concordance" in self.whole:
-            model = model_of(part)
+            model = scorer_of(part)
             scores, strata = model.scores(rows), model.strata(frame)
             results["concordance"] = harrell_estimate(own.response, own.weights, scores, strata)
         if "slope" in self.whole:
-            results["slope"] = calibration_slope(part, own, linear_predictor(rows, part.effects))
-        scored = Scored(frame, {"model": Fitted(model_of(fit), rows)}, self.cause)
+            results["slope"] = calibration_slope(
+                cast(Fit, part), own, linear_predictor(rows, part.effects)
+            )
+        scored = Scored(frame, {"model": Fitted(scorer_of(fit), rows)}, self.cause)
         more = [log_likelihoods(scored)] if "loglik" in self.whole else []
         timed = at_times(scored, self.times, _AT_TIMES) if len(self.times) else ()
         return np.array([*results.values(), *(each[0].estimate for _, each in (*more, *timed))])
@@ -234,7 +238,7 @@ class _Study:
         return again
 
     def _test(self, fit: Fit, frame: ModelFrame) -> tuple[Floats, bool]:
-        rows = model_of(fit).rows(
+        rows = scorer_of(fit).rows(
             frame.table.source, response=False, baseline=bool(len(self.times))
         )
         if rows.n == frame.n:

@@ -18,7 +18,7 @@ from survkit.frame.rows import response_of
 from survkit.risk_sets.timeline import RiskSets, risk_sets
 from survkit.validation.designs import design_of_fits, design_of_new_data, sampled
 from survkit.validation.metrics import Outcomes
-from survkit.validation.models import Model, fitted_rows, is_model, model_of, require_scorable
+from survkit.validation.models import Scorer, fitted_rows, is_model, require_scorable, scorer_of
 
 RESPONSES = ("right", "counting", "left", "interval", "competing")
 
@@ -27,7 +27,7 @@ RESPONSES = ("right", "counting", "left", "interval", "competing")
 class Fitted:
     """A model, with rows that are evaluated for it."""
 
-    model: Model
+    model: Scorer
     rows: Rows
 
 
@@ -144,7 +144,7 @@ def score(
             f"With no fitted model, {verb}() needs the data and their response, as in"
             ' response="Surv(time, status)".'
         )
-    found = {name: model_of(fit) for name, fit in fits.items()}
+    found = {name: scorer_of(fit) for name, fit in fits.items()}
     given = {name: value for name, value in design.items() if value is not None}
     if newdata is not None:
         evaluated = {
@@ -287,7 +287,7 @@ def cause_of(response: Response, sources: Mapping[str, Fitted | Floats], cause: 
     return response.causes[cause_code(response, cause) - 1]
 
 
-def _remarks(models: Mapping[str, Model], own_rows: bool, own_risks: bool) -> list[str]:
+def _remarks(models: Mapping[str, Scorer], own_rows: bool, own_risks: bool) -> list[str]:
     notes = [
         "A model flatters the rows that it was fitted to. Pass newdata, or use validate()."
     ] * own_rows

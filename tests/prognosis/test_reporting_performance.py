@@ -1,6 +1,7 @@
 """The plots and tables of the measures of prediction show their numbers."""
 
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,8 @@ def test_tables_at_another_level():
 
 def test_the_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(Path(__file__).parents[2] / "examples" / "prognostic_model.py")
+    monkeypatch.setenv("PYTHONPATH", str(Path(sk.__file__).parents[1]))
+    script = Path(__file__).parents[2] / "examples" / "prognostic_model.py"
+    subprocess.run([sys.executable, script], check=True, capture_output=True)
     assert "Calibration at 5 years" in capsys.readouterr().out
     assert len(list((tmp_path / "prognosis").iterdir())) == 5

@@ -58,6 +58,10 @@ class OneCauseFit(CoxFit):
     def title(self) -> str:
         return f"{super().title}, for cause {self.response.coding}"
 
+    @property
+    def _sole_cause(self) -> str:
+        return self.response.coding
+
     def _notes(self) -> list[str]:
         return [
             *super()._notes(),

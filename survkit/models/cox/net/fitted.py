@@ -8,30 +8,21 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Bools, Floats, Ints
-from survkit.curves.predictor import Predictor
 from survkit.errors import SurvkitError, listing
 from survkit.frame import ModelFrame
 from survkit.inference.chi_square import Test
-from survkit.inference.covariance import Covariance, UnknownCovariance
 from survkit.models.cox.curves import CoxBaseline
 from survkit.models.cox.fitted import TIE_NAMES, CoxFit
 from survkit.models.cox.net.path import Path, whole_path
 from survkit.models.cox.net.sample import Sample
 from survkit.models.cox.net.solver import ElasticNet
+from survkit.models.cox.net.without_errors import NO_ERRORS, WithoutErrors
 from survkit.numerics.searches import run_search
-from survkit.output.report import Table, numbers
 
-NO_ERRORS = "the penalty biases the estimates of coxnet(), so they have no standard errors or tests"
-_NEED_ERRORS = {
-    *("std_errors", "se_fit", "confint", "lincom", "wald_test", "pool", "subgroups"),
-    *("anova", "compare", "add1", "drop1", "step", "cox_zph", "diagnose"),
-    *("dfbeta", "dfbetas", "scaledsch"),
-}
 RULES = {
     "min": "the lowest deviance",
     "1se": "the largest within one standard error of the lowest deviance",
 }
-_MOST_PRINTED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +42,7 @@ class CrossValidation:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class CoxnetFit(CoxFit):
+class CoxnetFit(WithoutErrors, CoxFit):
     """The result of `coxnet`. See `Fit` for what every fit has.
 
     `loglik` is the partial likelihood without the penalty, and `df` counts the coefficients that
@@ -116,36 +107,12 @@ class CoxnetFit(CoxFit):
     def bic(self) -> float:
         return np.nan
 
-    # It has no variance of any kind.
-
-    @property
-    def robust(self) -> bool:
-        return False
-
-    @property
-    def vcov_model(self) -> pd.DataFrame:
-        raise SurvkitError(f"This fit has no covariance matrix: {NO_ERRORS}.")
-
     @property
     def tests(self) -> pd.DataFrame:
         raise SurvkitError(f"This fit has no tests: {NO_ERRORS}.")
 
-    @cached_property
-    def predictor(self) -> Predictor:
-        return self._point_predictor
-
-    @cached_property
-    def _covariance(self) -> Covariance:
-        return UnknownCovariance(self.covariance_root, self.covariance_root, NO_ERRORS)
-
-    def _std_errors(self, root: Floats) -> Floats:
-        return self._covariance.std_errors()
-
     def _overall_tests(self) -> dict[str, Test]:
         return {}
-
-    def _why_not(self, what: str) -> str | None:
-        return NO_ERRORS if what in _NEED_ERRORS else super()._why_not(what)
 
     def _baseline_model(self) -> CoxBaseline:
         # The risk sets' sums of each column serve only standard errors, and can outgrow the data.
@@ -189,13 +156,6 @@ class CoxnetFit(CoxFit):
         if self.options["unpenalized"]:
             facts["Unpenalised"] = listing(self.options["unpenalized"], 10)
         return facts | {"Non-zero": f"{self.df:,} of {len(self.names):,} coefficients"}
-
-    def _tables(self, level: float, brief: bool) -> list[Table]:
-        shown = np.flatnonzero(self.estimate)[: _MOST_PRINTED if brief else None]
-        coef, cut = self.estimate[shown], len(shown) < self.df
-        columns = {"coef": numbers(coef), "exp(coef)": numbers(np.exp(coef))}
-        caption = f"The first {len(shown)}; summary() shows them all" * cut
-        return [Table([self.names[k] for k in shown], columns, caption)]
 
     def _findings(self, brief: bool, tested: bool, given: str = "") -> dict[str, str]:
         findings = {"Log likelihood": f"{self.loglik:.6f} (null model {self.loglik_null:.6f})"}
