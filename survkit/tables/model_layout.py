@@ -24,6 +24,8 @@ from survkit.tables.term_rows import factors_of, interacting
 Key = tuple[str, str | None]
 NOT_SELECTED = "Not selected"
 
+_ABBREVIATIONS = {"CI": "confidence interval", "NE": "not estimable", "NR": "not reached"}
+
 
 def interval_heading(name: str, level: float) -> str:
     """Head a column of estimates: "Hazard ratio (95% CI)"."""
@@ -211,4 +213,7 @@ def abbreviations_in(panels: Sequence[Panel]) -> str:
     """Explain those that occur among some results."""
     cells = (cell for panel in panels for column in panel.results.values() for cell in column)
     words = re.findall(r"\w+", " ".join(cells))
-    return abbreviations("NE" in words, *["NR, not reached"] * ("NR" in words))
+    headings = " ".join(text for panel in panels for text in (panel.name, *panel.results))
+    used = {*words, *re.findall(r"\bCI\b", headings)}
+    found = [f"{short}, {long}" for short, long in _ABBREVIATIONS.items() if short in used]
+    return "; ".join(found) + "." * bool(found)

@@ -74,12 +74,14 @@ def test_estimates_and_predictions(pair):
     fit, model = pair
     assert isinstance(model, sk.SavedModel)
     assert_allclose(model.coef, fit.coef, rtol=0)
-    same(model.vcov, fit.vcov)
-    same(model.vcov_model, fit.vcov_model)
+    has_errors = not isinstance(fit, sk.CoxnetFit)
+    for call in (lambda m: m.se, lambda m: m.vcov, lambda m: m.vcov_model):
+        assert both(fit, model, call) or not has_errors
     for call in (sk.tidy, sk.confint, lambda m: sk.tidy(m, exponentiate=True)):
         both(fit, model, call)
-    assert both(fit, model, lambda m: sk.lincom(m, f"{fit.names[0]} - 2 * {fit.names[1]}"))
-    assert sk.wald_test(model, "g").p_value == pytest.approx(sk.wald_test(fit, "g").p_value)
+    combination = f"{fit.names[0]} - 2 * {fit.names[1]}"
+    for call in (lambda m: sk.lincom(m, combination), lambda m: sk.wald_test(m, "g").p_value):
+        assert both(fit, model, call) == has_errors
     assert fit.title in str(sk.summary(model))
     assert sorted(sk.prediction_types(model)) == sorted(sk.prediction_types(fit))
     assert sk.prediction_types(model)[0] == sk.prediction_types(fit)[0]
@@ -152,8 +154,9 @@ def test_every_other_verb_says_that_it_needs_the_data(tmp_path):
                 for p in parameters[1:]
                 if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
             ]
+            options = {"time": 5} if name == "calibration" else {}
             with pytest.raises(sk.SurvkitError, match="data"):
-                function(model, *["x"] * len(required))
+                function(model, *["x"] * len(required), **options)
     for call in (
         lambda m: sk.pool([m, m]),
         sk.plot,

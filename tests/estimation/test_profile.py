@@ -14,6 +14,7 @@ CUTOFF = stats.chi2.ppf(0.95, 1)
 REFUSED = {
     **dict.fromkeys(("survreg-pspline", "intervalreg-ridge", "pspline", "ridge"), "penalised"),
     "frailty": "frailty",
+    "coxnet": "no standard errors",
     "crr": "pseudo-likelihood",
     "cause-specific": "robust=False",
 }

@@ -54,10 +54,10 @@ def test_tables_at_another_level():
     assert f"{gap.estimate:.3f} (" in line
 
 
-def test_the_example(tmp_path, monkeypatch, capsys):
+def test_the_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(Path(sk.__file__).parents[1]))
     script = Path(__file__).parents[2] / "examples" / "prognostic_model.py"
-    subprocess.run([sys.executable, script], check=True, capture_output=True)
-    assert "Calibration at 5 years" in capsys.readouterr().out
-    assert len(list((tmp_path / "prognosis").iterdir())) == 5
+    run = subprocess.run([sys.executable, script], check=True, capture_output=True, text=True)
+    assert "Calibration at 5 years" in run.stdout
+    assert len(list((tmp_path / "prognosis").iterdir())) == 7

@@ -1,6 +1,7 @@
 """`validate` repeats the whole procedure, on the independent units."""
 
 import pickle
+import re
 
 import joblib
 import numpy as np
@@ -85,7 +86,8 @@ def test_every_model_can_be_validated(case):
     cause = 1 if fit.frame.response.causes else None
     table = sk.validate(fit, n=2, seed=1, cause=cause).table.set_index("metric")
     assert table.corrected.notna().all()
-    if not any(word in case.formula for word in ("offset", "ridge", "pspline", "frailty")):
+    shrunk = case.options.get("firth") or re.search("ridge|pspline|frailty", case.formula)
+    if not shrunk and "offset" not in case.formula:
         close(table.apparent["slope"], 1, 1e-4)
 
 

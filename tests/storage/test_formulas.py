@@ -105,6 +105,7 @@ def test_every_function_that_learns_has_a_place_in_the_format():
     source = Path(sk.__file__).parent
     learning = re.compile(r"\.learn\(|\.learned\[.*\] =")
     found = {p.stem for p in source.rglob("*.py") if learning.search(p.read_text("utf-8"))}
+    found.remove("solver")  # the lasso learns its curvature, which is no part of a formula
     assert found == {
         *("bases", "coding", "factors", "rms", "summaries", "user_functions", "vectors"),
         *("arguments", "context", "scope", "subscripts", "outcomes", "penalties", "strata"),
