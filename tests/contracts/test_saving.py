@@ -80,7 +80,10 @@ def test_estimates_and_predictions(pair):
     for call in (sk.tidy, sk.confint, lambda m: sk.tidy(m, exponentiate=True)):
         both(fit, model, call)
     combination = f"{fit.names[0]} - 2 * {fit.names[1]}"
-    for call in (lambda m: sk.lincom(m, combination), lambda m: sk.wald_test(m, "g").p_value):
+    for call in (
+        lambda m: sk.lincom(m, combination),
+        lambda m: sk.tidy(sk.wald_test(m, "g"))[["statistic", "p_value"]],
+    ):
         assert both(fit, model, call) == has_errors
     assert fit.title in str(sk.summary(model))
     assert sorted(sk.prediction_types(model)) == sorted(sk.prediction_types(fit))
