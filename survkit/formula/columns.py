@@ -43,6 +43,8 @@ def as_column(items: Any, what: str) -> Any:
         return as_column(pd.Series(items, dtype=object) if long else listed, what)
     if isinstance(items, np.ndarray) and items.ndim == 1:
         return without_sas_zeros(items) if items.dtype == float else items
+    if type(items) is pd.arrays.NumpyExtensionArray:
+        return as_column(np.asarray(items), what)
     if isinstance(items, pd.arrays.SparseArray):
         return as_column(items.to_dense(), what)
     if isinstance(items, pd.api.extensions.ExtensionArray):
