@@ -50,6 +50,8 @@ def veteran():
         set=row // 4,
         case=1 * (row % 4 == 0),
         weight=1 + row % 5 / 4,
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(row * 7 % 200, "D"),
+        moment=pd.Timestamp("2020-03-01", tz="Europe/Paris") + pd.to_timedelta(row * 19 % 900, "h"),
     )
 
 
@@ -68,6 +70,13 @@ def fits(data):
         " + droplevels(factor(case)) + tenths(diagtime) + C(entry, M) + I(centre > limit)"
     )
     constants = {"some": [1, 2], "M": np.array([[1.0], [-2.0]]), "limit": 7}
+    contrasts = (
+        "C(celltype, contr.helmert) + C(weight, contr.sdif) + interaction(trt, prior) + center(age)"
+    )
+
+    def spline(scale):
+        return sk.intervalreg(Y + "karno", data, dist=sk.RoystonParmar(2, scale=scale))
+
     return {
         "cox": lambda: sk.coxph(Y + "ns(karno, 2) + celltype + strata(trt)", data),
         "cox-robust": lambda: sk.coxph(Y + two + " + offset(age / 100)", data, **robust),
@@ -101,6 +110,17 @@ def fits(data):
         "coxnet": lambda: sk.coxnet(Y + "karno + age + celltype", data, penalty=0.1),
         "cox-firth": lambda: sk.coxph(Y + "karno + celltype", data, firth=True),
         "piecewise": lambda: sk.intervalreg(Y + "karno", data, dist=sk.Piecewise([2, 6])),
+        "cox-dates": lambda: sk.coxph(Y + "day + I(moment > '2020-03-05 12:00')", data),
+        "cox-dot": lambda: sk.coxph(Y + ". - trt", data[["time", "status", "karno", "trt", "age"]]),
+        "cox-infinite": lambda: sk.coxph(Y + "karno + I(status == 0 & age > 60)", data),
+        "cox-matched": lambda: sk.coxph(Y + "karno + strata(set)", data),
+        "cox-one-cause": lambda: sk.coxph(CAUSES + "karno", data).for_cause(2),
+        "cause-specific-firth": lambda: sk.coxph(CAUSES + "karno", data, firth=True),
+        "survreg-contrasts": lambda: sk.survreg(Y + contrasts, data, dist="gaussian"),
+        "lognormal": lambda: sk.intervalreg(interval + "karno", data, dist="lognormal"),
+        "exponential": lambda: sk.intervalreg(interval + "karno", data, dist="exponential"),
+        "royston-parmar-odds": lambda: spline("odds"),
+        "royston-parmar-normal": lambda: spline("normal"),
         "own-family": lambda: sk.intervalreg(interval + "trt", data, dist=ENV["Lomax"]),
     }
 
@@ -109,8 +129,12 @@ def recorded(name):
     return json.loads((FOLDER / f"{name}.expected.json").read_text())
 
 
+def with_dates(rows):
+    return rows.assign(day=pd.to_datetime(rows.day), moment=pd.to_datetime(rows.moment, utc=True))
+
+
 def outcome(model, newdata, options):
-    result = sk.predict(model, pd.DataFrame(newdata), **options)
+    result = sk.predict(model, with_dates(pd.DataFrame(newdata)), **options)
     return np.ravel(result.to_frame() if options["se_fit"] else result)
 
 
@@ -132,7 +156,7 @@ def calls(fit, model, newdata):
 
 def add_missing():
     data = veteran()
-    newdata = data.iloc[[0, 1, 99]].to_dict("list")
+    newdata = data.iloc[[0, 1, 99]].astype({"day": str, "moment": str}).to_dict("list")
     for name, make in fits(data).items():
         if not (path := FOLDER / f"{name}.model.json").exists():
             sk.save(fit := make(), path)

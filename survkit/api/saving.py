@@ -1,7 +1,7 @@
 """`save` and `load`: a fitted model in a file that every later release can read."""
 
+import os
 from collections.abc import Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from survkit.storage.writing import write_fit
 
 
 @public
-def save(fit: Model, path: str | PathLike[str]) -> None:
+def save(fit: Model, path: str | os.PathLike[str]) -> None:
     """Write a model to a JSON file, without its data.
 
     The file has the formula with its learned transforms, the estimates, their covariance and the
@@ -43,13 +43,15 @@ def save(fit: Model, path: str | PathLike[str]) -> None:
     target = Path(path).expanduser()
     text = fit._text if isinstance(fit, SavedModel) else _file_of(fit)
     try:
+        if str(path).endswith(("/", os.sep)):
+            raise OSError("it names a folder, so add the name of a file")
         write_atomically(target, text)
     except (OSError, ValueError) as error:
         raise SurvkitError(f"The model could not be saved as {path}: {_why(error)}.") from None
 
 
 @public
-def load(path: str | PathLike[str], env: Mapping[str, Any] | None = None) -> SavedModel:
+def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> SavedModel:
     """Read a model that `save` wrote, in this or any earlier release. The file holds no code.
 
     Parameters

@@ -18,6 +18,7 @@ from survkit.inference.estimates import normal_quantile
 from survkit.inference.wald import exponentiated
 from survkit.output.report import Displayed, Report
 from survkit.prediction.curve_tables import Curves
+from survkit.storage.models import SavedModel
 
 
 def require_ratios(fit: Model) -> None:
@@ -198,7 +199,7 @@ def confint(
         table = fit._wald_table(level)
     elif isinstance(fit, Firth):
         return fit._combinations(axes, level)[ends].set_axis(index)
-    elif method is None:
+    elif method is None or (isinstance(fit, SavedModel) and fit._stored.profiles):
         table = fit._coefficients(level)
     else:
         require_fit("confint", fit)

@@ -20,9 +20,10 @@ class NeedsRows(SurvkitError):
         super().__init__(
             message
             or "This robust standard error depends on how the baseline hazard covaries between"
-            " times or strata, which takes the data, and a loaded model holds none. Use the"
-            " original fit, or predict() without se_fit. In predict() and survfit(), robust=False"
-            " takes the baseline's variance from the model instead."
+            " times or strata, which takes the data, and a loaded model holds none. Pass"
+            " robust=False to predict() or survfit() to take the baseline's variance from the"
+            " model, which suits independent rows with no sampling weights. A fit made with"
+            " robust=False needs no such option. For the robust error, use the original fit."
         )
 
 

@@ -1,6 +1,6 @@
 """The coefficients with their covariance, the reference row, and what aliasing rules out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,8 @@ from survkit.estimation.fit import Fit
 from survkit.frame.rows import Schema
 from survkit.storage.records import Json, Record, written
 
-PROFILED = ["statistic", "p_value", "conf_low", "conf_high"]  # at the level 0.95
+PROFILED = ["statistic", "p_value", "conf_low", "conf_high"]
+_PROFILED_LEVELS = (0.9, 0.95, 0.99)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +29,16 @@ class StoredEstimates:
     infinite: tuple[str, ...]
     directions: Floats
     robust: bool
-    profile: Floats | None  # the `PROFILED` columns of a fit with Firth's penalty
+    profiles: Mapping[float, Floats]  # for Firth's penalty, the `PROFILED` columns by level
 
     def take(self, part: slice, names: tuple[str, ...]) -> "StoredEstimates":
         """Return some of them, under other names."""
         pairs = zip(self.names[part], names, strict=True)
         infinite = tuple(new for old, new in pairs if old in self.infinite)
         arrays = self.estimate[part], self.root[part], self.model_root[part]
-        profile = None if self.profile is None else self.profile[part]
+        profiles = {level: table[part] for level, table in self.profiles.items()}
         return StoredEstimates(
-            names, *arrays, infinite, self.directions[part], self.robust, profile
+            names, *arrays, infinite, self.directions[part], self.robust, profiles
         )
 
 
@@ -49,9 +50,11 @@ def write_estimates(fit: Fit) -> Json:
         "robust_covariance_factor": written(fit.root) if fit.robust else None,
         "infinite": list(fit.infinite),
         "infinite_directions": written(fit._covariance.infinite.T),
-        "profile": written(fit._coefficients(0.95)[PROFILED].to_numpy())
-        if isinstance(fit, Firth)
-        else None,
+        "profiles": [
+            {"level": level, "table": written(fit._coefficients(level)[PROFILED].to_numpy())}
+            for level in _PROFILED_LEVELS
+            if isinstance(fit, Firth)
+        ],
     }
 
 
@@ -68,9 +71,12 @@ def read_estimates(record: Record, names: Sequence[str]) -> StoredEstimates:
     if robust := record.has("robust_covariance_factor"):
         root = record.numbers("robust_covariance_factor", count, None, allowed="any")
     directions = record.numbers("infinite_directions", None, count).T
-    profile = record.numbers("profile", count, 4, allowed="any") if record.has("profile") else None
+    profiles = {
+        each.number("level", "positive"): each.numbers("table", count, 4, allowed="any")
+        for each in record.records("profiles")
+    }
     return StoredEstimates(
-        tuple(names), estimate, root, model_root, infinite, directions, robust, profile
+        tuple(names), estimate, root, model_root, infinite, directions, robust, profiles
     )
 
 

@@ -5,6 +5,7 @@ Whatever a subset, a weight or the inside of a summary read is left behind.
 """
 
 from collections.abc import Container, Iterable, Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 from survkit.errors import listing
@@ -13,6 +14,7 @@ from survkit.formula.environment import is_variable, read_env_value
 from survkit.formula.functions.user_functions import Frozen
 from survkit.formula.syntax import Call, Chain, Node, Subscript, column_name
 from survkit.formula.values import Categories, Numbers, Value
+from survkit.storage.bases import verify, write_check
 from survkit.storage.records import Damaged, Json, Record, Unsupplied, cannot_save
 from survkit.storage.transforms import (
     BY_FUNCTION,
@@ -60,12 +62,20 @@ def reached(nodes: Iterable[Node], memory: Memory) -> list[Node]:
     return [part for node in nodes for part in walk(node, summaries)]
 
 
-def write_expressions(nodes: list[Node], memory: Memory) -> Json:
-    """Describe what these expressions took from the data and from `env`."""
+def single_numbers(nodes: Iterable[Node], memory: Memory) -> list[str]:
+    """Return the names in `env` that these expressions read, and that are just one number."""
+    names = (name for node in nodes for name in node.columns if name not in memory.types)
+    return [name for name in names if isinstance(memory.env.get(name), Real)]
+
+
+def write_expressions(nodes: list[Node], memory: Memory, others: Iterable[Node] = ()) -> Json:
+    """Describe what `nodes` took from the data and from `env`, and the numbers in `others`."""
     parts, transforms = reached(nodes, memory), dict[str, Json]()
 
     def add(key: str, node: Node, kind: Kind) -> None:
         transforms[key] = {"kind": kind.name, "of": node.label, **kind.write(memory.learned[key])}
+        if isinstance(node, Call) and kind.checked:
+            transforms[key] |= write_check(node, memory, transforms[key])
 
     for node in parts:
         if node.label in memory.learned:
@@ -84,11 +94,12 @@ def write_expressions(nodes: list[Node], memory: Memory) -> Json:
             add(_IN + members.label, members, SET)
     names = dict.fromkeys(name for node in parts if (name := column_name(node)) is not None)
     constants = [n for n in names if n not in memory.types and n in memory.env]
+    constants += single_numbers(others, memory)
     return {
         "columns": [{"name": n, **write_type(memory.types[n])} for n in names if n in memory.types],
         "constants": [
             {"name": name, **write_value(read_env_value(memory.env[name], name))}
-            for name in constants
+            for name in dict.fromkeys(constants)
             if is_variable(memory.env[name])
         ],
         "functions": sorted(
@@ -105,6 +116,7 @@ def read_expressions(record: Record, nodes: list[Node], env: Mapping[str, Any]) 
     memory.env = {name: read_value(each) for name, each in record.named("constants").items()}
     memory.env |= supplied_functions(record.texts("functions"), env)
     calls = {n.label: n for node in nodes for n in node.walk() if isinstance(n, Call)}
+    checks: list[tuple[Record, Call]] = []
     for each in record.records("transforms"):
         label, name = each.text("of"), each.text("kind")
         if name in ("observed levels", SET.name):
@@ -118,7 +130,11 @@ def read_expressions(record: Record, nodes: list[Node], env: Mapping[str, Any]) 
         by_name = {kind.name: kind for kind in kinds} or {name: LEVELS}
         if key in memory.learned:
             raise each.fault("of", "is repeated")
-        memory.learned[key] = by_name[each.choice("kind", by_name)].read(each)
+        kind = by_name[each.choice("kind", by_name)]
+        memory.learned[key] = kind.read(each)
+        checks += [(each, calls[label])] if kind.checked else []
+    for each, call in checks:
+        verify(each, call, memory)
     for node in reached(nodes, memory):
         if _is_users(node, memory) and node.label not in memory.learned:
             raise Damaged(f"it does not describe {node.label}")

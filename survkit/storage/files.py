@@ -76,6 +76,11 @@ def write_atomically(path: Path, text: bytes) -> None:
     path = Path(os.path.realpath(path))  # so that a link goes on pointing to the model
     if path.exists() and not path.is_file():
         raise OSError("it is not an ordinary file")
+    if not path.parent.is_dir():
+        raise OSError("its folder does not exist")
+    # Renaming would replace even a file that may not be written.
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise OSError("the file that is there is read-only")
     draft = path.with_name(f".survkit-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, NoReturn, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from survkit.curves.base import PredictedCurves
 from survkit.curves.pointwise_errors import PointwiseErrors
 from survkit.curves.predictor import Predictor
 from survkit.curves.steps import StepCurves
-from survkit.errors import SurvkitError
+from survkit.errors import SurvkitError, listing
 from survkit.estimation.description import coefficient_table
 from survkit.estimation.model import Model, needs_data
 from survkit.frame import Design, ModelFrame, Response, Rows
@@ -32,7 +32,7 @@ from survkit.models.multistate.curves import CauseSpecificCurves
 from survkit.models.parametric.equations import Equation
 from survkit.models.parametric.families import Family
 from survkit.models.parametric.model import ParametricModel
-from survkit.output.report import Report
+from survkit.output.report import Report, Table
 from survkit.prediction.registry import register_prediction
 from survkit.storage.estimates import PROFILED, StoredEstimates
 
@@ -54,6 +54,7 @@ class Description:
     """
 
     printout: Report
+    brief_printout: Report
     warnings: tuple[str, ...]
     variance: str
     sampling: Mapping[str, str | None]
@@ -138,26 +139,29 @@ class SavedModel(Model):
         return self._stored.robust
 
     def summary(self, level: float = 0.95, brief: bool = False) -> Report:
-        """Return the printout; `brief` omits the confidence intervals and the fit's tests."""
+        """Return the printout; `brief` omits the confidence intervals and all tests but one."""
+        if level == 0.95:
+            return self._described.brief_printout if brief else self._described.printout
         with np.errstate(all="ignore"):
-            tables = [
-                coefficient_table(self, self.main, level, brief, self.ratio_name),
-                coefficient_table(self, slice(self.main.stop, None), level, brief),
-            ]
-        printout = self._described.printout
-        return replace(
-            printout,
-            tables=[table for table in tables if table.labels],
-            findings={} if brief else printout.findings,
-            notes=[*printout.notes, "Note: This model was loaded from a file, and holds no data."],
-        )
+            tables = [table for table in self._tables(level, brief) if table.labels]
+        return replace(self.summary(brief=brief), tables=tables)
+
+    def _tables(self, level: float, brief: bool) -> list[Table]:
+        return [
+            coefficient_table(self, self.main, level, brief, self.ratio_name),
+            coefficient_table(self, slice(self.main.stop, None), level, brief),
+        ]
 
     def _coefficients(self, level: float | None) -> pd.DataFrame:
-        table = super()._coefficients(level)
-        if self._stored.profile is not None:
-            if level not in (None, 0.95):
-                raise needs_data("A profile likelihood interval at a level other than 0.95")
-            table[PROFILED] = self._stored.profile
+        table, profiles = super()._coefficients(level), self._stored.profiles
+        if profiles:
+            if (level := 0.95 if level is None else level) not in profiles:
+                raise SurvkitError(
+                    "A loaded model has profile likelihood intervals only at the levels"
+                    f" {listing(profiles)}, since others need the data. Use one of those,"
+                    " the original fit, or confint() with method='wald'."
+                )
+            table[PROFILED] = profiles[level]
         return table
 
     def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
@@ -285,11 +289,11 @@ class SavedCox(SavedHazards):
         return reasons.get(what) or super()._why_not(what)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SavedCoxnet(WithoutErrors, SavedCox):
-    """A model from `coxnet`."""
+    """A model from `coxnet`, with the `penalty` of its coefficients."""
 
-    def summary(self, level: float = 0.95, brief: bool = False) -> Report:
-        return replace(super().summary(level, brief), tables=self._tables(level, brief))
+    penalty: float
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -306,6 +310,13 @@ class SavedCauses(SavedCox):
     @property
     def main(self) -> slice:
         return slice(0, len(self.names))
+
+    def for_cause(self, cause: Any) -> NoReturn:
+        """Raise an error, since one cause's fit is made from the data."""
+        raise SurvkitError(
+            "for_cause() needs the data, and a loaded model holds none. Pass cause= to predict() or"
+            f" contrast(), or save fit.for_cause({cause!r}) of the original fit."
+        )
 
     @property
     def _parts(self) -> tuple[Model, ...]:

@@ -190,6 +190,8 @@ def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
         joint = CauseSpecificBaseline(found, states_of(causes))
     if kind is not SavedCauses:
         shared = _shared(file, schema, stored, baselines[0], steps, len(columns))
+        if kind is SavedCoxnet:
+            shared["penalty"] = model.number("penalty", "nonnegative")
         return kind(**shared, _terms_of_time=terms, _robust_errors=errors)
     parts = []
     for k, baseline in enumerate(baselines):

@@ -26,7 +26,7 @@ class Damaged(SurvkitError):
 
 
 class Unsupplied(SurvkitError):
-    """A sound file that needs something of the user's own."""
+    """A sound file that needs something of the user's own, or other versions of libraries."""
 
 
 def cannot_save(reason: str) -> SurvkitError:

@@ -35,12 +35,15 @@ def variables_of(specification: Specification, strata: bool) -> dict[str, Node]:
     return {label: specification.variables[label] for label in labels}
 
 
-def write_schema(formula: str, schema: Schema, strata: bool) -> Json:
-    """Describe a formula, with the labels of its strata only if `strata`."""
+def write_schema(formula: str, schema: Schema, strata: bool, others: list[Node]) -> Json:
+    """Describe a formula, with the labels of its strata only if `strata`.
+
+    The `others` are expressions that keep only their references and single numbers.
+    """
     specification = schema.specification
     variables = variables_of(specification, strata)
     nodes = [specification.response, *variables.values()]
-    mentioned = {part.label for side in two_sides(formula) for part in side.walk()}
+    mentioned = {part.label for side in (*two_sides(formula), *others) for part in side.walk()}
     dotted = "." in two_sides(formula)[1].columns
     return {
         "text": formula,
@@ -50,7 +53,7 @@ def write_schema(formula: str, schema: Schema, strata: bool) -> Json:
             for label, binding in bindings_in(schema.memory.env).items()
             if label in mentioned
         ],
-        **write_expressions(nodes, schema.memory),
+        **write_expressions(nodes, schema.memory, others),
         "variables": [_write_variable(label, schema) for label in variables],
         "strata": list(schema.strata) if strata and schema.strata else None,
         "merge_near_ties": schema.timefix,

@@ -31,6 +31,7 @@ class Kind:
     name: str
     write: Callable[[Any], Json]
     read: Callable[[Record], Any]
+    checked: bool = False  # whether it is a basis, of which the file also holds a few values
 
 
 def _knots(record: Record, fewest: int = 2, ties: bool = False) -> Any:
@@ -41,7 +42,9 @@ def _knots(record: Record, fewest: int = 2, ties: bool = False) -> Any:
 
 
 def _spline(name: str, fewest: int = 2, ties: bool = False) -> Kind:
-    return Kind(name, lambda knots: {"knots": written(knots)}, lambda r: _knots(r, fewest, ties))
+    return Kind(
+        name, lambda k: {"knots": written(k)}, lambda r: _knots(r, fewest, ties), checked=True
+    )
 
 
 def _write_polynomials(basis: Polynomials) -> Json:
@@ -81,7 +84,7 @@ def _regression_spline(name: str, cyclic: bool) -> Kind:
         ends = {"lower_bound": knots[0], "upper_bound": knots[-1]}
         return {}, ends | {"knots": knots, "constraints": constraints, "cyclic": cyclic}
 
-    return Kind(name, write, read)
+    return Kind(name, write, read, checked=True)
 
 
 def _read_pspline(record: Record) -> SplinePenalty:
@@ -145,7 +148,7 @@ BY_FUNCTION: dict[str, Kind] = {
     "rcs": _spline("restricted cubic spline", fewest=3),
     "cr": _regression_spline("cubic regression spline", cyclic=False),
     "cc": _regression_spline("cyclic cubic spline", cyclic=True),
-    "poly": Kind("orthogonal polynomials", _write_polynomials, _read_polynomials),
+    "poly": Kind("orthogonal polynomials", _write_polynomials, _read_polynomials, checked=True),
     "pspline": Kind(
         "P-spline", lambda s: {"knots": written(s.knots), "degree": s.degree}, _read_pspline
     ),

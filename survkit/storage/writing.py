@@ -30,6 +30,7 @@ from survkit.storage.families import write_family
 from survkit.storage.privacy import check_labels, strata_identify
 from survkit.storage.records import Json, cannot_save
 from survkit.storage.schemas import write_schema
+from survkit.storage.scoring import for_scoring
 from survkit.storage.time_terms import write_time_terms
 
 Env = dict[str, Any]
@@ -42,7 +43,7 @@ def write_fit(fit: Fit) -> tuple[Json, Env]:
     strata = not strata_identify(frame)
     if not strata and set(specification.strata) & set(specification.term_variables()):
         raise cannot_save("its coefficients are named after matched sets or subjects.")
-    formula = write_schema(fit.formula, frame.schema, strata)
+    formula = write_schema(fit.formula, frame.schema, strata, for_scoring(frame, strata))
     check_labels(frame, strata)
     env = {name: frame.schema.memory.env[name] for name in formula["functions"]}
     one_cause = isinstance(fit, FineGrayFit | OneCauseFit)
@@ -87,6 +88,10 @@ def _hazards(kind: str) -> Callable[[Any, bool, Env], Json]:
     return write
 
 
+def _elastic_net(fit: CoxnetFit, strata: bool, env: Env) -> Json:
+    return {"penalty": fit.penalty, **_hazards("elastic net Cox")(fit, strata, env)}
+
+
 def _semiparametric(fit: IntervalCoxFit, strata: bool, env: Env) -> Json:
     baseline = write_jumps(fit.baseline) if strata else None
     return {"kind": "interval-censored", "link": fit.link.name, "baseline": baseline}
@@ -107,7 +112,7 @@ _WRITERS: dict[type, Callable[[Any, bool, Env], Json]] = {
     **dict.fromkeys([CoxFit, OneCauseFit, PenalisedFit, FrailtyFit], _hazards("Cox")),
     **dict.fromkeys([FirthFit, FirthOneCauseFit], _hazards("Cox")),
     **dict.fromkeys([CauseSpecificFit, FirthCauseSpecificFit], _hazards("cause-specific Cox")),
-    CoxnetFit: _hazards("elastic net Cox"),
+    CoxnetFit: _elastic_net,
     FineGrayFit: _hazards("Fine-Gray"),
     IntervalCoxFit: _semiparametric,
     **dict.fromkeys([ParametricFit, PenalisedParametricFit], _parametric),

@@ -45,7 +45,7 @@ class Scorer:
         """Evaluate new data. Rows that need no `baseline` hazard may have strata of their own."""
         own_strata = not baseline and self.predictor.schema.accepts.intercept == "absorb"
         rows = self.predictor.rows(newdata, response=response, strata=not own_strata)
-        if own_strata and self.predictor.schema.strata is not None:
+        if own_strata and self.predictor.schema.specification.strata:
             rows = rows.take(np.flatnonzero(new_sets(rows) >= 0))
         return replace(rows, response=self.seen(response_of(rows))) if response else rows
 
@@ -58,7 +58,7 @@ class Scorer:
     def strata(self, rows: Rows) -> Ints | None:
         """Return the groups within which rows are compared."""
         schema = self.predictor.schema
-        if schema.strata is None or schema.accepts.strata != "groups":
+        if not schema.specification.strata or schema.accepts.strata != "groups":
             return None
         return rank(new_sets(rows) if rows.strata is None else rows.strata.codes)[1]
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import survkit as sk
 from survkit.curves.pointwise_errors import NeedsRows
+from survkit.errors import silenced
 
 DATA, NEW = simulate(3), simulate(4).iloc[:6]
 SAMPLINGS = {
@@ -85,7 +86,12 @@ def test_estimates_and_predictions(pair):
         lambda m: sk.tidy(sk.wald_test(m, "g"))[["statistic", "p_value"]],
     ):
         assert both(fit, model, call) == has_errors
-    assert fit.title in str(sk.summary(model))
+    for brief in (False, True):
+        ours, theirs = (m.summary(brief=brief) for m in (model, fit))
+        assert "loaded from a file" in ours.notes[-1]
+        assert str(dataclasses.replace(ours, notes=ours.notes[:-1])) == str(theirs)
+    assert model.summary(0.9).findings == fit.summary(0.9).findings
+    both(fit, model, lambda m: sk.tidy(m, level=0.9))
     assert sorted(sk.prediction_types(model)) == sorted(sk.prediction_types(fit))
     assert sk.prediction_types(model)[0] == sk.prediction_types(fit)[0]
     causes = [{}, {"cause": 1}] if fit.frame.response.causes else [{}]
@@ -137,6 +143,24 @@ def test_curves_and_contrasts(pair):
             kind != "hr" and needs_two_times(fit, kind),
         )
     assert results
+
+
+@fitters()
+def test_metrics_on_new_data(pair):
+    fit, model = pair
+    new = simulate(4)
+    cause = {"cause": 1} if fit.frame.response.causes else {}
+    calls = (
+        lambda m: sk.concordance(m, new),
+        lambda m: sk.concordance(m, new, timewt="n/G2"),
+        lambda m: sk.evaluate(m, new),
+        lambda m: sk.evaluate(m, new, times=[6, 12], **cause),
+        lambda m: sk.evaluate(m, new, times=9, response="Surv(time, status)"),
+        lambda m: sk.calibration(m, new, time=9, **cause),
+        lambda m: sk.net_benefit(m, new, time=9, thresholds=[0.2, 0.5], **cause),
+    )
+    with silenced():  # interval-censored rows draw warnings from both
+        assert sum(both(fit, model, lambda m, call=call: call(m).table) for call in calls)
 
 
 def test_every_other_verb_says_that_it_needs_the_data(tmp_path):

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import survkit as sk
 from survkit.errors import silenced
+from survkit.formula.functions import bases
 
 Y = "Surv(time, status) ~ "
 
@@ -122,3 +123,81 @@ def test_curves_are_drawn_printed_and_pickled(fitter, formula, data, reloaded):
     with pytest.raises(sk.SurvkitError, match="needs the data"):
         sk.plot(curves, at_risk=True)
     plt.close("all")
+
+
+@pytest.mark.parametrize("sets", ["patient", "pair %/% size", "df$pair"])
+def test_concordance_stays_within_matched_sets(sets, data, reloaded):
+    fit = sk.coxph(Y + f"x + strata({sets})", data, env={"size": 2, "df": data})
+    model = reloaded(fit)
+    assert not model._has_curves
+    assert_allclose(sk.concordance(model, data).table, sk.concordance(fit).table)
+
+
+@pytest.mark.parametrize(
+    "options", [{"weights": "k * s"}, {"weights": "df$s"}, {"cluster": "df$pair %/% k"}]
+)
+def test_metrics_keep_weights_and_clusters_that_read_env(options, data, reloaded):
+    fit = sk.coxph(RIGHT, data, env={"k": 2, "df": data}, **options)
+    assert_allclose(sk.concordance(reloaded(fit), data).table, sk.concordance(fit).table)
+
+
+def test_weights_from_a_table_in_env_draw_a_warning(data, path):
+    fit = sk.coxph(RIGHT, data, weights="by_arm[half + 1]", env={"by_arm": [1.5, 2.5]})
+    with pytest.warns(sk.SurvkitWarning, match="leaves out by_arm"):
+        sk.save(fit, path)
+
+
+def test_firth_intervals_are_profiles_at_the_usual_levels(data, reloaded):
+    fit = sk.coxph(COMPETING, data, firth=True)
+    model = reloaded(fit)
+    for level in (0.9, 0.95, 0.99):
+        for method in (None, "profile", "wald"):
+            assert_allclose(*(sk.confint(m, level=level, method=method) for m in (model, fit)))
+    with pytest.raises(sk.SurvkitError, match=r"only at the levels 0\.9"):
+        sk.tidy(model, level=0.8)
+    with pytest.raises(sk.SurvkitError, match="cause="):
+        model.for_cause(1)
+
+
+def test_a_wide_lasso_has_its_penalty_and_no_square_matrix(data, reloaded, path):
+    genes = pd.DataFrame(np.random.default_rng(1).normal(size=(len(data), 1500))).add_prefix("v")
+    wide = genes.set_axis(data.index).join(data[["time", "status", "x"]])
+    fit = sk.coxnet(Y + ".", wide, penalty=0.15)
+    model = reloaded(fit)
+    assert model.penalty == 0.15
+    assert model.se.isna().all()
+    assert path.stat().st_size < 300 * len(fit.coef)
+    assert_allclose(*(sk.predict(m, wide, "survival", times=9) for m in (model, fit)))
+
+
+@pytest.mark.parametrize(
+    "term", ["ns(z, 3)", "bs(df=4, x=z)", "poly(z, max(w))", "cr(z, df=3, constraints='center')"]
+)
+def test_a_basis_that_another_library_would_flip_is_refused(
+    term, data, reloaded, path, monkeypatch
+):
+    reloaded(sk.coxph(Y + term, data))
+    original = bases.where_known
+    monkeypatch.setattr(bases, "where_known", lambda x, f, at: original(x, lambda x: -f(x), at))
+    with pytest.raises(sk.SurvkitError, match="gives other columns here"):
+        sk.load(path)
+
+
+def test_a_spline_of_time_is_stored(data, reloaded):
+    fit = sk.coxph(Y + "x + tt(x)", data, tt="x * ns(t, knots=9, Boundary.knots=c(1, 25))")
+    assert_allclose(survival(reloaded(fit), data[:2]), survival(fit, data[:2]))
+
+
+def test_paths_that_cannot_be_written_are_explained(data, path):
+    sk.save(fit := sk.coxph(RIGHT, data), path)
+    before = path.read_bytes()
+    path.chmod(0o444)
+    for target, reason in (
+        (path, "read-only"),
+        (path.parent / "missing" / "model.json", "folder does not exist"),
+        (f"{path.parent}/models/", "names a folder"),
+    ):
+        with pytest.raises(sk.SurvkitError, match=reason):
+            sk.save(sk.update(fit, ". ~ x"), target)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]

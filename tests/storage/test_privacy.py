@@ -86,3 +86,36 @@ def test_the_size_follows_the_event_times(data, path):
         sk.save(sk.coxph(Y + "x + g", rows, cluster=rows.index // 2), path)
         sizes.append(path.stat().st_size)
     assert sizes[1] < 1.15 * sizes[0]
+
+
+@pytest.mark.parametrize(
+    "term", ["factor(cost > 900)", "ifelse(cost > 900, 'high', 'low')", "x + strata(cost > 900)"]
+)
+def test_groups_of_distinct_whole_numbers_are_no_ids(term, data, reloaded):
+    data = data.assign(cost=500 + 7 * np.arange(len(data)))
+    fit = sk.coxph(Y + term, data)
+    assert_allclose(sk.predict(reloaded(fit), data), sk.predict(fit, data))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"id": "patient", "weights": "ifelse(patient == 'patient-3', 2, 1)"},
+        {"cluster": "ifelse(patient == 'patient-3', 'patient-4', patient)"},
+    ],
+)
+def test_quoted_labels_draw_a_warning(options, data, path):
+    with pytest.warns(sk.SurvkitWarning, match="labels of patient"):
+        sk.save(sk.coxph(Y + "x", data, **options), path)
+
+
+def test_weights_that_are_spelled_out_stay_out(data, path):
+    values = ", ".join(f"{1.0001 + k / 100:.4f}" for k in range(len(data)))
+    sk.save(sk.coxph(Y + "x", data, weights=f"c({values})"), path)
+    assert "1.0101," not in path.read_text()
+
+
+def test_a_stratum_of_one_row_draws_a_warning(data, path):
+    fit = sk.coxph(Y + "x + strata(ward)", data.assign(ward=np.arange(len(data)) == 5))
+    with pytest.warns(sk.SurvkitWarning, match="the 1 with only one or two rows"):
+        sk.save(fit, path)
