@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from survkit.arrays import Bools
 from survkit.errors import SurvkitError, choose, choose_short, listing, public
@@ -19,8 +20,9 @@ from survkit.models.cox.net.fitted import RULES, CoxnetFit, CrossValidation
 from survkit.models.cox.net.path import estimates_at, whole_path
 from survkit.models.cox.net.sample import Sample
 from survkit.models.cox.net.solver import ElasticNet
-from survkit.validation.penalty_choice import cross_validate, given_folds, random_folds
-from survkit.validation.resampling import read_seed
+from survkit.validation.folds import given_folds, random_folds
+from survkit.validation.penalty_choice import cross_validate
+from survkit.validation.resampling import read_seed, resampled_units
 
 _ONE_PENALTY = "It has one penalty for all terms; for a spline, use ns()."
 _COXNET = Accepts(
@@ -129,7 +131,7 @@ def _as_names(terms: Any) -> tuple[str, ...]:
 
 
 def _read_folds(folds: Any, frame: ModelFrame, data: Any) -> Any:
-    """Return the number of folds, or a label for every input row."""
+    """Return the number of folds, or a label for every input row of the first fit."""
     if isinstance(folds, Integral) and int(folds) >= 2:
         return int(folds)
     if folds is None or isinstance(folds, Real):
@@ -141,7 +143,17 @@ def _read_folds(folds: Any, frame: ModelFrame, data: Any) -> Any:
             f"{folds} gives the folds, but is also a covariate. Write ~ . - {quote_name(folds)}."
         )
     every_row = replace(frame, used=np.arange(len(frame.index)))
-    return every_row.values(folds, "folds", data if isinstance(folds, str) else None)
+    labels = every_row.values(folds, "folds", data if isinstance(folds, str) else None)
+    if frame.origins is None:
+        return labels
+    by_origin = np.empty(frame.origins.max() + 1, labels.dtype)
+    by_origin[frame.origins] = labels
+    if (pd.factorize(by_origin[frame.origins])[0] != pd.factorize(labels)[0]).any():
+        raise SurvkitError(
+            "folds= parts the copies of a row in this resample, which would favour too small a"
+            " penalty. Give a number of folds, or give the labels to the original fit."
+        )
+    return by_origin
 
 
 def _penalised_columns(frame: ModelFrame, unpenalized: tuple[str, ...]) -> Bools:
@@ -197,9 +209,10 @@ def _validation(
     frame: ModelFrame, sample: Sample, penalised: Bools, options: Mapping[str, Any]
 ) -> CrossValidation:
     folds, alpha = options["folds"], options["alpha"]
-    codes = (
-        given_folds(frame, folds) if np.ndim(folds) else random_folds(frame, folds, options["seed"])
-    )
+    if np.ndim(folds):
+        codes = given_folds(frame, folds)
+    else:
+        codes = random_folds(frame, resampled_units(frame), folds, options["seed"])
     path = whole_path(_search(sample, penalised, alpha))
     return cross_validate(sample, penalised, alpha, path, codes, options["n_jobs"])
 

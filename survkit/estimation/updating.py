@@ -8,6 +8,7 @@ import pandas as pd
 from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit, require_fit
 from survkit.formula.environment import checked_env
+from survkit.frame.frame import Resample
 from survkit.frame.rebinding import for_refit
 from survkit.r_options import SYNONYMS
 
@@ -62,6 +63,9 @@ def update(fit: Fit, formula: str | None = None, data: Any = None, **options: An
             "update() of a resample needs strata, clusters and frailty groups that are plain"
             " columns and no covariates, so that a unit drawn twice can get a new label."
         )
+    if frame.origins is not None:  # cross-validation must still know which rows are copies
+        rows = Resample(rows)
+        rows.origins = frame.origins
     try:
         return cast(Fit, fit.fitter(text, rows, **settings))
     except SurvkitError as error:

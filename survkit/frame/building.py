@@ -17,7 +17,7 @@ from survkit.formula.table import Table
 from survkit.formula.values import NO_ROWS, Categories, Factor, Logical, Value, as_factor, as_labels
 from survkit.frame import data_checks
 from survkit.frame.accepts import Accepts
-from survkit.frame.frame import ModelFrame
+from survkit.frame.frame import ModelFrame, Resample
 from survkit.frame.gathering import gather, meanings_in, split_data
 from survkit.frame.options import Options
 from survkit.frame.response import Response
@@ -130,6 +130,7 @@ def model_frame(
         | ({"na_action": na_action} if na_action == "na.fail" else {})
         | ({} if timefix else {"timefix": False}),
         supplied=supplied,
+        origins=data.origins if isinstance(data, Resample) else None,
     )
 
 

@@ -23,6 +23,15 @@ from survkit.frame.specification import Specification, specify, update_formula
 from survkit.frame.terms import formula_with
 
 
+class Resample(pd.DataFrame):
+    """Drawn rows on their way to a fitter, with the `origins` of their frame.
+
+    Any table that is derived from it is a plain DataFrame, since its rows may be others.
+    """
+
+    origins: Ints | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelFrame(Rows):
     """The rows that a model is fitted to. `model_frame` makes it, and `Rows` describes the rest.
@@ -38,7 +47,7 @@ class ModelFrame(Rows):
     arguments : dict
         The options that rebuild this frame from `formula` and `data`.
     origins : array of int or None
-        In a resample or a training fold, where each used row's original stands among the input
+        In a resample or a training fold, where each input row's original stands among the input
         rows of the first fit.
 
     Examples
@@ -91,10 +100,12 @@ class ModelFrame(Rows):
 
     def take(self, positions: Positions) -> Self:
         """Keep these of the used rows, in this order. They may repeat."""
-        origins = None if self.origins is None else self.origins[positions]
-        return replace(
-            super().take(positions), sampling=self.sampling.take(positions), origins=origins
-        )
+        return replace(super().take(positions), sampling=self.sampling.take(positions))
+
+    @property
+    def _originals(self) -> Ints:
+        """Where each used row, or that of which it is a copy, stands in the first fit's data."""
+        return self.used if self.origins is None else self.origins[self.used]
 
     def keeping(self, positions: Ints, reason: str) -> Self:
         """Keep these of the used rows, and count the others as left out for a reason."""

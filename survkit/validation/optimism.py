@@ -20,6 +20,7 @@ from survkit.nonparametric.concordance import harrell_estimate
 from survkit.output.report import Displayed, Report
 from survkit.validation import resampling
 from survkit.validation.evaluation import at_times, log_likelihoods, printed
+from survkit.validation.folds import Folds
 from survkit.validation.models import require_scorable, scorer_of
 from survkit.validation.recalibration import calibration_slope
 from survkit.validation.refits import RefitError, count_failures, listed, require_sound, run_refits
@@ -141,7 +142,7 @@ def validate(
     unit = f"the {units.label if units else 'rows'}, seed {seed}"
     trial: Callable[[int], _Trial]
     if method == "cv":
-        folds = resampling.Folds.of(study.frame, units, n, np.random.default_rng(seed))
+        folds = Folds.of(study.frame, units, n, seed)
         trial, facts = partial(study.fold, folds, apparent), {"Folds": f"{n:,} of {unit}"}
     else:
         trial, facts = partial(study.resample, units, seed), {"Resamples": f"{n:,} of {unit}"}
@@ -202,9 +203,9 @@ class _Study:
         tested, complete = self._test(again, self._every_row)
         return _Trial(self.measure(again, again.frame, again.frame) - tested, complete)
 
-    def fold(self, folds: resampling.Folds, apparent: Floats, number: int) -> _Trial:
+    def fold(self, folds: Folds, apparent: Floats, number: int) -> _Trial:
         """Refit without a fold, and set the apparent metrics against those on the fold."""
-        training, held_out = folds.split(self.frame, number)
+        training, held_out = folds.split(number)
         tested, complete = self._test(self._repeat(training), held_out)
         return _Trial(apparent - tested, complete)
 

@@ -3,46 +3,16 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from survkit.arrays import Bools, Floats, Ints
-from survkit.errors import SurvkitError, name_rows
-from survkit.frame import ModelFrame
+from survkit.errors import SurvkitError
 from survkit.models.cox.net.fitted import CrossValidation
 from survkit.models.cox.net.path import ROUGH, Path, follow
 from survkit.models.cox.net.sample import Sample
 from survkit.models.cox.net.solver import ElasticNet
 from survkit.numerics.progress import progress
 from survkit.numerics.threads import narrow_rows, with_borrowed_threads
-from survkit.validation.resampling import resampled_units
 from survkit.validation.workers import in_batches
-
-
-def random_folds(frame: ModelFrame, count: int, seed: int) -> Ints:
-    """Deal out the independent units, with any copies of them, and so that events are spread."""
-    units = resampled_units(frame)
-    keys = np.arange(frame.n) if units is None else units.codes
-    if frame.origins is not None:  # the copies of a unit have the same first row
-        keys = pd.Series(frame.origins).groupby(keys).transform("min").to_numpy()
-    codes = np.unique(keys, return_inverse=True)[1]
-    has_event = np.bincount(codes, frame.response.event) > 0
-    if count > len(has_event):
-        raise SurvkitError(
-            f"folds={count} is more than the {len(has_event):,} {units.label if units else 'rows'}"
-            " that there are to share out. Use fewer folds."
-        )
-    places = np.lexsort((np.random.default_rng(seed).random(len(has_event)), has_event)).argsort()
-    return np.asarray(places[codes] % count)
-
-
-def given_folds(frame: ModelFrame, labels: Floats) -> Ints:
-    """Number the folds of the fitted rows, from labels for the input rows of the first fit."""
-    codes = pd.factorize(labels[frame.used if frame.origins is None else frame.origins])[0]
-    if (codes < 0).any():
-        raise SurvkitError(f"folds= is missing in {name_rows(frame.index[frame.used[codes < 0]])}.")
-    if not codes.any():
-        raise SurvkitError("folds= puts all the rows used in one fold. It needs at least two.")
-    return codes
 
 
 def cross_validate(

@@ -1,7 +1,7 @@
-"""Resamples and folds of a frame's independent units."""
+"""Resamples of a frame's independent units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, cast
 
@@ -57,51 +57,7 @@ def resample(frame: ModelFrame, units: Units | None, rng: np.random.Generator) -
 def resample_afresh(frame: ModelFrame, units: Units | None, rng: np.random.Generator) -> ModelFrame:
     """Do as `resample`, but learn knots, cut points and levels from the drawn rows."""
     drawn, labels = _draw(frame, units, rng)
-    return replace(_relearned(drawn), follows_data=not labels)
-
-
-@dataclass(frozen=True, eq=False)
-class Folds:
-    """A random split of the units, to which `codes` assigns the rows.
-
-    `held` is each unit's fold. If the units are `counted` by frequencies, it has a row for each
-    fold, with how many of each unit that holds.
-    """
-
-    codes: Ints
-    held: Any
-    counted: bool
-
-    @classmethod
-    def of(
-        cls, frame: ModelFrame, units: Units | None, n: int, rng: np.random.Generator
-    ) -> "Folds":
-        """Deal the units into `n` folds of nearly equal size, sharing out any frequencies."""
-        codes = np.arange(frame.n) if units is None else units.codes
-        counts = _frequencies(frame, units)
-        counted, size = counts is not None, codes.max() + 1 if counts is None else int(counts.sum())
-        if n > size:
-            label = units.label if units else "rows"
-            raise SurvkitError(f"n={n} is more folds than there are {label}, which is {size}.")
-        if counts is None:
-            return cls(codes, rng.permutation(size) % n, counted)
-        left, held = counts.astype(np.int64), []
-        for number in range(n):
-            held.append(rng.multivariate_hypergeometric(left, len(range(number, size, n))))
-            left = left - held[-1]
-        return cls(frame.sampling.unit_codes, np.array(held), counted)
-
-    def split(self, frame: ModelFrame, number: int) -> tuple[ModelFrame, ModelFrame]:
-        """Return the other folds, which learn their own knots and levels, and then this one."""
-        if self.counted:
-            counts = self.held[number, self.codes]
-            parts = [
-                _repeated(frame, each) for each in (frame.sampling.row_weights - counts, counts)
-            ]
-        else:
-            inside = self.held[self.codes] == number
-            parts = [frame.take(np.flatnonzero(each)) for each in (~inside, inside)]
-        return _relearned(parts[0]), as_new_data(parts[1], {})
+    return replace(relearned(drawn), follows_data=not labels)
 
 
 def nested_strata(frame: ModelFrame, units: Units) -> Bools:
@@ -113,7 +69,7 @@ def nested_strata(frame: ModelFrame, units: Units) -> Bools:
     )
 
 
-def _frequencies(frame: ModelFrame, units: Units | None) -> Floats | None:
+def unit_frequencies(frame: ModelFrame, units: Units | None) -> Floats | None:
     """Return how many units each one stands for, if the weights say so."""
     sampling = frame.sampling
     codes = sampling.unit_codes
@@ -124,7 +80,8 @@ def _frequencies(frame: ModelFrame, units: Units | None) -> Floats | None:
     return frequencies
 
 
-def _repeated(frame: ModelFrame, counts: Any) -> ModelFrame:
+def with_frequencies(frame: ModelFrame, counts: Any) -> ModelFrame:
+    """Give the rows these frequencies, and leave out those with none."""
     sampling = replace(frame.sampling, weights=1.0 * counts)
     return replace(frame, sampling=sampling).take(np.flatnonzero(counts))
 
@@ -134,9 +91,9 @@ def _free_columns(frame: ModelFrame) -> set[str]:
 
 
 def _draw(frame: ModelFrame, units: Units | None, rng: np.random.Generator) -> Relabelled:
-    if (frequencies := _frequencies(frame, units)) is not None:
+    if (frequencies := unit_frequencies(frame, units)) is not None:
         counts = rng.multinomial(int(frequencies.sum()), frequencies / frequencies.sum())
-        return _repeated(frame, counts[frame.sampling.unit_codes]), {}
+        return with_frequencies(frame, counts[frame.sampling.unit_codes]), {}
     if units is None:
         return frame.take(rng.integers(frame.n, size=frame.n)), {}
     order = np.argsort(units.codes, kind="stable")
@@ -179,7 +136,7 @@ def _with_copies_apart(frame: ModelFrame, units: Units, rows: Ints, copy: Ints) 
     return drawn, labels
 
 
-def _relearned(drawn: ModelFrame) -> ModelFrame:
+def relearned(drawn: ModelFrame) -> ModelFrame:
     """Evaluate the formula on some rows as if they were all the data. Their units stay."""
     frame, known = as_new_data(drawn, {}), set(drawn.schema.strata or ())
     fresh = model_frame(
@@ -213,7 +170,7 @@ def as_new_data(frame: ModelFrame, labels: Mapping[str, Ints]) -> ModelFrame:
         schema=frame.schema if strata is None else replace(frame.schema, strata=strata.levels),
         table=Table(columns),
         used=np.arange(frame.n),
-        origins=frame.used if frame.origins is None else frame.origins,
+        origins=frame._originals,
         strata=strata,
         dropped={},
         arguments=frame.arguments | passed,

@@ -8,6 +8,8 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
 import survkit as sk
+from survkit.validation.folds import Folds
+from survkit.validation.resampling import resampled_units
 
 FORMULA = "Surv(time, status) ~ trt + celltype + karno + age"
 
@@ -46,8 +48,11 @@ def test_random_folds_keep_units_and_their_copies_together(cluster):
     units = np.arange(len(data)) if cluster is None else data.set.to_numpy()
 
     def split_units(fit):
-        rows = fit.frame.used if fit.frame.origins is None else fit.frame.origins
-        folds = [each._validation.folds for each in (fit, sk.update(fit))]
+        rows, fixed = fit.frame._originals, sk.update(fit, penalty=0.1)
+        refits = fit, sk.update(fit), sk.update(fit, folds=4), sk.update(fixed, penalty="min")
+        folds = [each._validation.folds for each in refits]
+        folds.append(Folds.of(fixed.frame, resampled_units(fixed.frame), 3, 1).codes)
+        assert refits[1].penalty == pytest.approx(fit.penalty)
         return [len({*zip(units[rows], f, strict=True)}) - len({*units[rows]}) for f in folds]
 
     found = sk.bootstrap(sk.coxnet(RIGHT, data, folds=3, cluster=cluster), split_units, n=3)
@@ -70,6 +75,20 @@ def test_given_folds_stay_with_their_rows():
     assert sk.update(fit, ". ~ . - x").n == len(data)
     for method in ("bootstrap", "cv"):
         assert sk.validate(fit, method=method, n=3, seed=1).table.corrected.notna().all()
+
+
+def test_given_folds_reach_the_update_of_a_resample_that_did_not_use_them():
+    data = simulate(1)
+    fit = sk.coxnet(RIGHT, data, penalty=0.1, folds="site")
+
+    def misplaced(again):
+        folds = sk.update(again, penalty="min")._validation.folds
+        if again is not fit:
+            with pytest.raises(sk.SurvkitError, match="copies of a row"):
+                sk.update(again, folds=np.arange(len(data)) % 3)
+        return np.sum(folds != data.site.iloc[again.frame._originals].factorize()[0])
+
+    assert not sk.bootstrap(fit, misplaced, n=3, seed=1).replicates.any(axis=None)
 
 
 def test_the_printout_has_the_penalty_and_the_kept_coefficients(fit):

@@ -10,7 +10,8 @@ import pytest
 from fitters import LATE, RIGHT, close, fitters, simulate
 
 import survkit as sk
-from survkit.validation.resampling import Folds, resample_afresh, resampled_units
+from survkit.validation.folds import Folds
+from survkit.validation.resampling import resample_afresh, resampled_units
 
 DATA = simulate(1, 240)
 SPLINE = "Surv(time, status) ~ ns(x, 3) + g + z + s + w"
@@ -60,11 +61,9 @@ def test_folds_keep_clusters_together():
 
 def test_folds_share_out_frequencies():
     frame = sk.coxph(RIGHT, DATA, weights="w").frame
-    folds, held = Folds.of(frame, None, 7, np.random.default_rng(1)), []
+    folds, held = Folds.of(frame, None, 7, 1), []
     for number in range(7):
-        training, test = (
-            np.bincount(x.origins, x.weights, 240) for x in folds.split(frame, number)
-        )
+        training, test = (np.bincount(x.origins, x.weights, 240) for x in folds.split(number))
         close(training + test, DATA.w)
         held.append(test)
     close(np.sum(held, axis=0), DATA.w)
@@ -76,7 +75,7 @@ def test_origins_lead_to_the_input_rows_and_copies_of_a_cluster_stay_apart():
     drawn = resample_afresh(frame, resampled_units(frame), np.random.default_rng(1))
     assert frame.origins is None
     close(drawn.data.x, DATA.x.iloc[drawn.origins])
-    close(drawn.take(np.array([4, 2])).origins, drawn.origins[[4, 2]])
+    close(drawn.take(np.array([4, 2]))._originals, drawn.origins[[4, 2]])
     assert len(drawn.strata.levels) == drawn.cluster.max() + 1 == 20
 
 

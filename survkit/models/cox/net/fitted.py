@@ -127,13 +127,10 @@ class CoxnetFit(WithoutErrors, CoxFit):
         return super()._options_for(frame) | {"n_jobs": None}
 
     def _options_for_update(self) -> dict[str, Any]:
-        options, frame = dict(self.options), self.frame
-        if frame.origins is not None and self._validation:
-            # A resample's table does not show which rows are copies, but its folds allow for them.
-            options["folds"] = pd.Series(self._validation.folds, frame.index[frame.used])
-            options["folds"] = options["folds"].reindex(frame.index)
-        elif np.ndim(options["folds"]) and frame.origins is None:
-            options["folds"] = pd.Series(options["folds"], frame.index)
+        options, origins = dict(self.options), self.frame.origins
+        if np.ndim(labels := options["folds"]):
+            labels = labels if origins is None else labels[origins]
+            options["folds"] = pd.Series(labels, self.frame.index)
         return options
 
     # Its printout.
