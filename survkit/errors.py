@@ -113,7 +113,9 @@ def choose_short(option: str, value: object, choices: Collection[str]) -> str:
 def check_flag(option: str, value: object) -> bool:
     """Return True or False, or raise an error for anything else."""
     if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
-        raise SurvkitError(f"{option}={value!r} must be True or False.")
+        given = repr(value) if np.isscalar(value) or value is None else ""
+        instead = "" if given else f", not {type(value).__name__}"
+        raise SurvkitError(f"{option}={given} must be True or False{instead}.")
     return bool(value)
 
 

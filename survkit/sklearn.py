@@ -12,18 +12,15 @@ from survkit.api.crr import crr
 from survkit.api.intervalcox import intervalcox
 from survkit.api.parametric import intervalreg, survreg
 from survkit.arrays import Floats
-from survkit.curves.predictor import linear_predictor
 from survkit.errors import SurvkitError, choose
 from survkit.estimation.fit import Fit
-from survkit.frame import Response
 from survkit.frame.arguments import as_times
-from survkit.frame.rows import response_of
 from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.models.multistate.cause_specific import CauseSpecificFit
-from survkit.models.parametric.fitted import ParametricFit
-from survkit.nonparametric.concordance import count_pairs
 from survkit.prediction.prediction_verb import predict
 from survkit.validation.concordance import concordance
+from survkit.validation.evaluation import evaluate
+from survkit.validation.models import sign_of_risk
 
 try:
     from sklearn.base import BaseEstimator
@@ -90,7 +87,7 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(fit, CauseSpecificFit) and cause is None:
             raise SurvkitError('Each cause has its own risks. Choose one: options={"cause": ...}.')
         self.fit_, self._ranking = fit, cast(Fit, fit._of_cause(cause))
-        self._sign = _sign_of_risk(self._ranking)
+        self._sign = sign_of_risk(self._ranking)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -99,10 +96,10 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         return np.array(self._sign * predict(self._ranking, _table(X), "lp"), dtype=float)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return the concordance on these rows; for `crr`, that of Wolbers et al. (2009)."""
+        """Return the concordance, or for an interval-censored response the mean log likelihood."""
         check_is_fitted(self)
-        if isinstance(self.fit_, FineGrayFit):
-            return _subdistribution_concordance(self.fit_, _table(X))
+        if self.fit_.response.kind in ("interval", "left"):
+            return float(evaluate(self.fit_, _table(X)).table["estimate"].iloc[0])
         return float(concordance(self._ranking, _table(X)).estimate)
 
     def predict_survival_function(self, X: Any, times: Any) -> Floats:
@@ -123,29 +120,3 @@ def _table(X: Any) -> Any:
             ' Pipeline, call set_output(transform="pandas").'
         )
     return X
-
-
-def _subdistribution_concordance(fit: FineGrayFit, X: Any) -> float:
-    """Count the pairs as if a row with a competing event outlasted all the others."""
-    rows = fit._rows(X, response=True)
-    response, weights = response_of(rows), fit.frame.arguments["weights"]
-    event = np.asarray(response.cause == response.causes.index(fit.cause) + 1)
-    time = np.where(response.event & ~event, response.time.max() + 1, response.time)
-    outcome = Response("right", time, np.where(event, time, np.inf), response.entry)
-    weights = rows.values(weights, "weights", X) if isinstance(weights, str) else None
-    scores = linear_predictor(rows, fit.effects)
-    return float(count_pairs(outcome, weights, scores, rows.stratum_codes).estimate)
-
-
-def _sign_of_risk(fit: Fit) -> int:
-    """Return -1 if a higher linear predictor means a later event, and otherwise 1."""
-    if not isinstance(fit, ParametricFit):
-        return 1
-    if fit.family.metric is not None:
-        return -1 if fit.family.metric == "aft" else 1
-    # A family that names no metric shows its direction in the fitted rows.
-    response = fit.response
-    ends = np.concatenate([response.left, response.right])
-    risks = predict(fit, type="failure", times=np.median(ends[np.isfinite(ends)]))
-    lp = predict(fit, type="lp")
-    return -1 if np.nansum((lp - lp.mean()) * risks) < 0 else 1

@@ -46,22 +46,14 @@ def test_every_fitter_predicts_risk(case):
 def test_every_fitter_is_scored_on_held_out_rows(case):
     model = estimator(case)
     if "interval" in case.formula:
-        with pytest.raises(sk.SurvkitError, match="interval"):
-            model.fit(DATA).score(DATA)
+        expected = sk.evaluate(case(DATA), DATA[:50]).table.estimate[0]
+        assert model.fit(DATA).score(DATA[:50]) == pytest.approx(expected)
         return
     fit, new = case(DATA), simulate(2)
     fit = fit.for_cause(1) if isinstance(fit, sk.CauseSpecificFit) else fit
     split = [(np.arange(120), np.arange(120, 240))]
     score = cross_val_score(model, pd.concat([DATA, new]), cv=split, error_score="raise")
-    expected = wolbers(fit, new) if case.fitter is sk.crr else sk.concordance(fit, new).estimate
-    assert_allclose(score, expected)
-
-
-def wolbers(fit, data):
-    """An event of cause 1 is compared with later rows, and with every competing event."""
-    time, cause, risk = data.time.to_numpy(), data.cause.to_numpy(), fit.predict(data).to_numpy()
-    later = (time > time[:, None]) | ((time == time[:, None]) & (cause == 0)) | (cause == 2)
-    return (risk[:, None] > risk)[later & (cause == 1)[:, None]].mean()
+    assert_allclose(score, sk.concordance(fit, new).estimate)
 
 
 @pytest.mark.parametrize("scale", ["odds", "normal"])

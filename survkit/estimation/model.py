@@ -187,9 +187,14 @@ class Model(Coefficients, Displayed, Plotted):
         return self._point_predictor.baseline is not None
 
     @property
+    def _predictor_sign(self) -> int:
+        """1 or -1 as the risk rises or falls with the linear predictor; 0 if that is not known."""
+        return 1
+
+    @property
     def _risk_direction(self) -> int:
-        """1 or -1 as the risk rises or falls with the linear predictor; 0 if that is not enough."""
-        return 0 if self._time_terms else 1
+        """That sign, or 0 if the linear predictor is not enough to order the rows."""
+        return 0 if self._time_terms else self._predictor_sign
 
     @property
     def _design_expressions(self) -> Mapping[str, str | None]:

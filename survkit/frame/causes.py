@@ -44,6 +44,12 @@ def only_cause(response: Response, code: int) -> Response:
     )
 
 
+def subdistribution(response: Response, code: int) -> Response:
+    """Return the response in which a row with another cause outlasts every event of this one."""
+    competing, beyond = response.event & (response.cause != code), 2 * abs(response.time).max() + 1
+    return replace(only_cause(response, code), left=np.where(competing, beyond, response.left))
+
+
 def any_cause(response: Response) -> Response:
     """Return the response in which an event of any cause is the event."""
     kind = "right" if response.entry is None else "counting"

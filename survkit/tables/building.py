@@ -136,19 +136,17 @@ def _of_subgroups(x: Subgroups, names: Names) -> Table:
 
 
 def _of_contrast(x: Contrast, names: Names) -> Table:
-    heading = model_layout.interval_heading(x.title, x.level)
     facts = {**x.facts, **x._pairs.facts(names.of_settings(x._pairs.a, x._pairs.b))}
     notes = [*(f"{name}: {text}." for name, text in facts.items()), *x.notes]
     kind = "ratio" if x.is_ratio else "difference"
     references = x._pairs.same.repeat(len(x.table) // len(x._pairs))
-    layout = effects.lay_out_estimates(x.table, heading, kind, names, notes, references)
+    layout = effects.lay_out_estimates(x.table, x.title, x.level, kind, names, notes, references)
     return Table(x.table.copy(), layout)
 
 
 def _of_standardized(x: Standardized, names: Names) -> Table:
-    heading = model_layout.interval_heading(x.title, x.level)
     notes = [f"{name}: {names.of(text, text)}." for name, text in x.facts.items()]
-    layout = effects.lay_out_estimates(x.table, heading, x.contrast, names, notes)
+    layout = effects.lay_out_estimates(x.table, x.title, x.level, x.contrast, names, notes)
     return Table(x.table.copy(), layout)
 
 
@@ -169,9 +167,8 @@ def _of_estimates(x: pd.DataFrame, names: Names, level: float | None = None) -> 
         raise SurvkitError(f"These confidence intervals have the level {own}, not {level}.")
     name, level = names.of(name or "Estimate", "estimate"), level or own
     normal_quantile(level or 0.95)
-    heading = f"{name} (CI)" if level is None else model_layout.interval_heading(name, level)
     notes = []
     if first is not None and "strata" in x:
         shown = name_groups([first, *map(str, x["strata"].unique())], names)[1]
         notes.append(f"Reference group: {shown[first]}.")
-    return Table(x.copy(), effects.lay_out_estimates(x, heading, contrast, names, notes))
+    return Table(x.copy(), effects.lay_out_estimates(x, name, level, contrast, names, notes))

@@ -22,13 +22,17 @@ _STUBS = {"time": "Time", "state": "State", "term": "Term", "p": "Quantile"}
 
 
 def _formatted(values: Any, is_ratio: bool) -> list[str]:
-    show = journal.ratio if is_ratio else journal.to_precision_of(values[:, 1], values[:, 2])
+    estimate, low, high = values.T
+    if np.isnan(low).all():  # with no intervals, the estimates get three digits
+        low, high = np.zeros(len(values)), abs(estimate)
+    show = journal.ratio if is_ratio else journal.to_precision_of(low, high)
     return [journal.with_interval(each, show) for each in values]
 
 
 def lay_out_estimates(
     data: pd.DataFrame,
-    heading: str,
+    title: str,
+    level: float | None,
     contrast: str | None,
     names: Names,
     notes: Sequence[str] = (),
@@ -43,8 +47,12 @@ def lay_out_estimates(
     ]
     (stub, labels), *others = keys or [("", [""] * len(data))]
     values, is_ratio = data[INTERVAL].to_numpy(dtype=float), contrast == "ratio"
+    heading = f"{title} (CI)" if level is None else interval_heading(title, level)
+    # A model with no standard errors gives estimates alone, which is not a failure to estimate.
+    if bare := np.isnan(values[:, 1:]).all() and np.isfinite(values[:, 0]).any():
+        heading = title[:1].upper() + title[1:]
     results = {heading: np.where(references, "Reference", _formatted(values, is_ratio)).tolist()}
-    if "p_value" in data:
+    if "p_value" in data and not (bare and data["p_value"].isna().all()):
         tests = list(map(journal.p_value, data["p_value"].to_numpy(dtype=float)))
         results["p-value"] = np.where(references, "", tests).tolist()
     counts = headed([name for name, _ in others], (cells for _, cells in others))

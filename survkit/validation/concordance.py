@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, check_flag, choose, public
@@ -15,7 +16,7 @@ from survkit.nonparametric.concordance import TIME_WEIGHTS, count_pairs
 from survkit.validation.evaluation import compared
 from survkit.validation.metrics import Measured
 from survkit.validation.models import is_model
-from survkit.validation.scoring import RESPONSES, Scored, score
+from survkit.validation.scoring import RESPONSES, Scored, cause_of, score
 
 _ACCEPTS = Accepts("concordance", RESPONSES, ("strata", "cluster"), intercept="absorb")
 
@@ -29,6 +30,7 @@ def concordance(
     timewt: str = "n",
     ymax: float | None = None,
     *,
+    cause: Any = None,
     reverse: bool = False,
     response: str | None = None,
     weights: Any = None,
@@ -39,7 +41,8 @@ def concordance(
 
     A row is compared with those at risk in its stratum when it has the event. Pairs with equal
     risks count a half. The standard error is the infinitesimal jackknife's, by any clusters, and
-    takes the time weights as known.
+    takes the time weights as known. Under competing risks this is Wolbers' concordance, in which a
+    row with another cause stays at risk.
 
     Parameters
     ----------
@@ -53,6 +56,8 @@ def concordance(
         censoring. "n" gives Harrell's C, and "n/G2" Uno's.
     ymax : float, optional
         Leave out the events after this time.
+    cause : str or number, optional
+        The cause that the scores predict, under competing risks. A `crr` fit knows its own.
     reverse : bool, default False
         As in R, a formula's score is taken to rise with survival. True is for one that rises with
         risk.
@@ -63,6 +68,11 @@ def concordance(
     -------
     Concordance
         For a dict, or a formula with several scores, an `Evaluation`.
+
+    References
+    ----------
+    Wolbers, Koller, Witteman and Steyerberg (2009). Prognostic models with competing risks: methods
+    and application to coronary risk prediction. Epidemiology 20, 555-561.
 
     Examples
     --------
@@ -88,14 +98,17 @@ def concordance(
             _within_sets(scored, next(iter(scores.values()))[1]) if newdata is not None else scored
         )
     _require_ordered_times(scored, timewt)
-    last = np.inf
+    scored = replace(scored, cause=cause_of(scored.response, scored.sources, cause))
+    scored = replace(scored, notes=(*scored.notes, *_unlike_pairs(scores)))
+    if scored.cause:
+        facts["Competing events"] = "stay at risk (Wolbers)"
+    outcome, last = scored.ordered_response, np.inf
     if ymax is not None:
         last = scored.response.matched(np.array([as_time(ymax, "ymax")]))[0]
         facts["Events until"] = f"{last:g}"
     sampling = scored.frame.sampling
     pairs = [
-        count_pairs(scored.response, sampling.weights, *each, timewt, last)
-        for each in scores.values()
+        count_pairs(outcome, sampling.weights, *each, timewt, last) for each in scores.values()
     ]
     if isinstance(fit, Mapping) or len(pairs) > 1:
         results = [Measured(each.estimate, each.influence) for each in pairs]
@@ -103,7 +116,7 @@ def concordance(
     formula = fit.formula if is_model(fit) else fit if isinstance(fit, str) else scored.label
     result = pairs[0].result(sampling, formula)
     if newdata is None:
-        return replace(result, facts=facts)
+        return replace(result, facts=({"Cause": scored.cause} if scored.cause else {}) | facts)
     return replace(result, facts=scored.facts | facts, notes=scored.notes)
 
 
@@ -136,7 +149,22 @@ def _require_ordered_times(scored: Scored, timewt: str) -> None:
     if "G" in timewt:
         scored.require_follow_up_from_zero(f"timewt={timewt!r}")
     if scored.response.causes:
-        raise SurvkitError(
-            "concordance() would take a competing event for a censoring. Use the AUC of"
-            " evaluate(), or a response with the one cause as its event."
-        )
+        scored.require_follow_up_from_zero("The concordance of competing risks")
+        if timewt != "n":
+            raise SurvkitError(
+                f"timewt={timewt!r} is not defined for competing risks. For a measure that allows"
+                " for censoring, use the AUC of evaluate()."
+            )
+
+
+def _unlike_pairs(scores: Scores) -> list[str]:
+    """Return a note if the models do not all compare the same pairs of rows."""
+    first, *others = (
+        np.zeros(len(values)) if strata is None else pd.factorize(strata)[0]
+        for values, strata in scores.values()
+    )
+    note = (
+        "The models have different strata, and each compares rows within its own, so their"
+        " concordances are of different pairs. The AUC of evaluate() compares them on the same."
+    )
+    return [note] * any((first != each).any() for each in others)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from survkit.arrays import Floats, Ints
 from survkit.curves.continuous import ContinuousCurves
-from survkit.curves.predictor import Predictor
+from survkit.curves.predictor import Predictor, linear_predictor
 from survkit.errors import SurvkitError, listing, silenced
 from survkit.estimation.fit import Fit
 from survkit.estimation.model import Model, require_model
@@ -17,6 +17,7 @@ from survkit.frame import Response, Rows
 from survkit.frame.causes import cause_code, only_cause
 from survkit.frame.new_data import new_sets
 from survkit.frame.rows import response_of
+from survkit.models.cox.curves import CoxBaseline
 from survkit.risk_sets.timeline import rank
 from survkit.validation.resampling import as_new_data
 
@@ -84,9 +85,12 @@ class Scorer:
 
     def causes(self, rows: Rows) -> list[str]:
         """Return the causes whose risks the model predicts."""
-        if self.predictor.baseline is None:
+        if (baseline := self.predictor.baseline) is None:
             return []
-        states = self.predictor.curves(rows.take(np.arange(1))).states
+        if isinstance(baseline, CoxBaseline):  # its rows may have strata with no curve
+            states = baseline.states
+        else:
+            states = self.predictor.curves(rows.take(np.arange(1))).states
         return [name for name, state in states.items() if state]
 
     def has_density(self, rows: Rows) -> bool:
@@ -134,6 +138,18 @@ def scorer_of(model: Model) -> Scorer:
         model._sole_cause,
         model._design_expressions,
     )
+
+
+def sign_of_risk(fit: Fit) -> int:
+    """Return -1 if a higher linear predictor means a later event, and otherwise 1."""
+    if fit._predictor_sign:
+        return fit._predictor_sign
+    # A family that names no metric shows its direction in the fitted rows.
+    ends = np.concatenate([fit.response.left, fit.response.right])
+    middle = np.median(ends[np.isfinite(ends) & (ends != 0)], keepdims=True)
+    (risks,) = scorer_of(fit).risks(fit.frame, middle, None)
+    lp = linear_predictor(fit.frame, fit.effects)
+    return -1 if (lp - lp.mean()) @ risks < 0 else 1
 
 
 def fitted_rows(fit: Model) -> tuple[Rows, dict[str, Any]]:

@@ -218,7 +218,8 @@ class _Study:
         if "concordance" in self.whole:
             model = scorer_of(part)
             scores, strata = model.scores(rows), model.strata(frame)
-            results["concordance"] = harrell_estimate(own.response, own.weights, scores, strata)
+            outcome = Scored(own, {}, self.cause).ordered_response
+            results["concordance"] = harrell_estimate(outcome, own.weights, scores, strata)
         if "slope" in self.whole:
             results["slope"] = calibration_slope(
                 cast(Fit, part), own, linear_predictor(rows, part.effects)
@@ -284,6 +285,8 @@ def _summarised(
     facts |= {"Cause": study.cause} if study.cause else {}
     if fit._of_cause(study.cause) is not fit:
         notes.append("The concordance and slope are those of the cause-specific hazard.")
+    if "slope" in study.whole and np.isnan(apparent[study.whole.index("slope")]):
+        notes.append("The fit has no slope: its predictor is constant, or orders every event.")
     if fit.frame.sampling.groups:
         notes.append("Every row is predicted at a frailty of 1, as a new group's would be.")
     return Validation(

@@ -33,6 +33,9 @@ def calibration_slope(fit: Fit, frame: ModelFrame, predictor: Floats) -> float:
     """Return a linear predictor's coefficient in an unpenalised model like `fit`, on `frame`."""
     if not np.ptp(predictor):
         return np.nan
+    at_maximum = type(fit) is CoxFit and fit.iterations and fit.converged and not fit.infinite
+    if at_maximum and frame is fit.frame and frame.offset is None:
+        return 1.0  # on their own rows, no multiple of those estimates does better
     frame = frame.with_variable(_PREDICTOR, Numbers(predictor)).with_terms([(_PREDICTOR,)])
     frame = replace(frame, offset=None)  # it is part of the predictor
     if isinstance(fit, FineGrayFit):

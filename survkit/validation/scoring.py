@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats, Ints
-from survkit.errors import SurvkitError, warn
+from survkit.errors import SurvkitError, listing, warn
 from survkit.formula.table import Table
 from survkit.frame import Accepts, ModelFrame, Response, Rows, model_frame
-from survkit.frame.causes import ONLY_COMPETING, cause_code
+from survkit.frame.causes import ONLY_COMPETING, cause_code, subdistribution
 from survkit.frame.description import frame_facts
 from survkit.frame.rows import response_of
 from survkit.risk_sets.timeline import RiskSets, risk_sets
@@ -54,6 +54,14 @@ class Scored:
     @property
     def response(self) -> Response:
         return self.frame.response
+
+    @property
+    def ordered_response(self) -> Response:
+        """The response whose order a risk score predicts. Any other cause never ends its risk."""
+        response = self.response
+        if not response.causes:
+            return response
+        return subdistribution(response, cause_code(response, self.cause))
 
     @property
     def label(self) -> str:
@@ -281,10 +289,16 @@ def cause_of(response: Response, sources: Mapping[str, Fitted | Floats], cause: 
             raise SurvkitError(ONLY_COMPETING)
         return None
     fitted = [each for each in sources.values() if isinstance(each, Fitted)]
-    modelled = {name for each in fitted for name in each.model.causes(each.rows)}
-    if cause is None and len(modelled) == 1:
-        cause = modelled.pop()
-    return response.causes[cause_code(response, cause) - 1]
+    modelled = [causes for each in fitted if (causes := each.model.causes(each.rows))]
+    if cause is None and len(every := {name for causes in modelled for name in causes}) == 1:
+        cause = every.pop()
+    label = response.causes[cause_code(response, cause) - 1]
+    if others := [causes for causes in modelled if label not in causes]:
+        raise SurvkitError(
+            f"The cause {label!r} is to be scored, but a model predicts only the causes"
+            f" {listing(others[0])}. Score each model on a cause of its own, with cause=."
+        )
+    return label
 
 
 def _remarks(models: Mapping[str, Scorer], own_rows: bool, own_risks: bool) -> list[str]:

@@ -139,7 +139,7 @@ def test_init_and_aliased_columns(small):
     ("call", "message"),
     [
         (lambda fit, d: sk.gof(fit), "subdistribution"),
-        (lambda fit, d: sk.concordance(fit), "competing"),
+        (lambda fit, d: sk.concordance(fit, timewt="n/G2"), "competing"),
         (lambda fit, d: fit.residuals("coxsnell"), "subdistribution"),
         (lambda fit, d: fit.predict(type="survival", times=1), "only the cumulative incidence"),
         (lambda fit, d: fit.predict(type="cif", times=1, cause=2), "only the cause '1'"),

@@ -108,6 +108,16 @@ def test_tables_have_estimates_alone(fit):
     assert "CI" not in str(table)
 
 
+def test_tables_of_effects_promise_no_interval_or_test(fit, veteran):
+    results = [
+        sk.contrast(fit, {"karno": 80}, {"karno": 40}),
+        sk.standardize(fit, {"karno": [40, 80]}, times=90, contrast="difference"),
+        sk.rmst(sk.survfit(fit, veteran[:2]), 90),
+    ]
+    for result in results:
+        assert not {"CI)", "NE", "p-value"} & set(str(sk.table(result)).split())
+
+
 @pytest.mark.parametrize(
     "call",
     [

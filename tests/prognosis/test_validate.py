@@ -141,3 +141,21 @@ def test_rows_beyond_a_refits_cut_points_are_reported():
 def test_refusals(formula, options, words):
     with pytest.raises(sk.SurvkitError, match=words):
         sk.validate(sk.coxph(formula, DATA), **options)
+
+
+def test_one_cause_of_a_stepwise_fit_cannot_hide_the_search():
+    fit = sk.coxph("Surv(time, cause, censored=0) ~ x + z", DATA)
+    with pytest.raises(sk.SurvkitError, match="all the causes together"):
+        sk.validate(sk.step(fit, k=0).for_cause(1))
+    alone, within = (
+        sk.validate(f, n=3, seed=1, cause=c) for f, c in [(fit.for_cause(1), None), (fit, 1)]
+    )
+    close(alone.table.corrected, within.table.corrected)
+
+
+def test_a_ridge_fit_of_noise_is_corrected_to_chance():
+    noise = np.random.default_rng(1).normal(size=(len(DATA), 40))
+    fit = sk.coxnet("Surv(time, status) ~ X", DATA, alpha=0, folds=3, seed=1, env={"X": noise})
+    found = sk.validate(fit, method="cv", n=5, seed=1).table.iloc[0]
+    assert found.apparent > 0.6
+    assert found.corrected == pytest.approx(0.5, abs=0.06)

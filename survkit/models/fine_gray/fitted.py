@@ -29,7 +29,6 @@ NOT_FOR_INCIDENCE = {
         "it models only the cumulative incidence of one cause",
     ),
     "anova": "a ratio of pseudo-likelihoods has no chi-square distribution. Use wald_test()",
-    "concordance": "Harrell's pairs would take a competing event for a censoring",
 }
 
 

@@ -54,6 +54,8 @@ _OF_ONE_CAUSE = (
 class OneCauseFit(CoxFit):
     """The Cox model of one cause, for which the other causes are censorings."""
 
+    _chosen_jointly: bool = False
+
     @property
     def title(self) -> str:
         return f"{super().title}, for cause {self.response.coding}"
@@ -61,6 +63,14 @@ class OneCauseFit(CoxFit):
     @property
     def _sole_cause(self) -> str:
         return self.response.coding
+
+    def _why_not(self, what: str) -> str | None:
+        if what == "validate" and self._chosen_jointly:
+            return (
+                "step() chose its terms for all the causes together, and that search must be"
+                " repeated. Validate the fit of every cause, with cause="
+            )
+        return super()._why_not(what)
 
     def _notes(self) -> list[str]:
         return [
@@ -101,7 +111,8 @@ class CauseSpecificFit(Fit):
 
     def for_cause(self, cause: Any) -> CoxFit:
         """Return one cause's model as a Cox fit with the same kind of variance, for its checks."""
-        return self.parts[cause_code(self.response, cause) - 1]
+        part = cast(OneCauseFit, self._of_cause(cause))
+        return replace(part, _chosen_jointly=True) if self._procedure else part
 
     @property
     def _term_positions(self) -> dict[str, Ints]:
@@ -164,7 +175,7 @@ class CauseSpecificFit(Fit):
         return self.parts
 
     def _of_cause(self, cause: Any) -> CoxFit:
-        return self.for_cause(cause)
+        return self.parts[cause_code(self.response, cause) - 1]
 
     def _why_not(self, what: str) -> str | None:
         return self.pointer if what in _OF_ONE_CAUSE else self.parts[0]._why_not(what)

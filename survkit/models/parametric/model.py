@@ -32,10 +32,14 @@ class ParametricModel(Model):
         return None if self._why_not("exponentiate") else self.family.ratio_name
 
     @property
+    def _predictor_sign(self) -> int:
+        if self.family.metric is None:
+            return -isinstance(self.family, LocationScale)
+        return 1 if self.family.metric == "ph" else -1
+
+    @property
     def _risk_direction(self) -> int:
-        if self.ratios_vary:
-            return 0
-        return 1 if self.family.metric == "ph" else -isinstance(self.family, LocationScale)
+        return 0 if self.ratios_vary else self._predictor_sign
 
     def _why_not(self, what: str) -> str | None:
         if what != "exponentiate":
