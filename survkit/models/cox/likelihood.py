@@ -129,6 +129,8 @@ class PartialLikelihood:
 
     def eta(self, beta: Floats, rows: slice = slice(None)) -> Floats:
         """Return the rows' linear predictor."""
+        if not len(beta) and self.offset is not None:  # a product with no columns is slow
+            return self.offset[rows].copy()
         eta: Floats = self.columns[rows, :-1] @ beta
         return eta if self.offset is None else eta + self.offset[rows]
 

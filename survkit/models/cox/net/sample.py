@@ -91,7 +91,8 @@ class Sample:
         """Return the log partial likelihood at each row of coefficients."""
         used, bare, found = path.any(axis=0), self.likelihood(self.offset), []
         x = self.x if used.all() else self.x[:, used]
-        for block in np.array_split(path[:, used], len(path) // 16 + 1):
-            for eta in block @ x.T + self.offset:
-                found.append(replace(bare, offset=self.centred(eta)).state(np.empty(0)).loglik)
+        for block in np.array_split(path[:, used], len(path) // 32 + 1):
+            for eta in block @ x.T:
+                eta = self.centred(eta + self.offset)
+                found.append(replace(bare, offset=eta).state(np.empty(0)).loglik)
         return np.array(found)
