@@ -28,6 +28,7 @@ from survkit.validation.scoring import Fitted, Scored, cause_of
 
 _DEFAULT_COUNTS = {"bootstrap": 200, "cv": 10}
 _AT_TIMES = ("auc", "brier")
+_SEVERE_OPTIMISM = 0.1  # of a concordance or an AUC
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -147,7 +148,15 @@ def validate(
     else:
         trial, facts = partial(study.resample, units, seed), {"Resamples": f"{n:,} of {unit}"}
     outcomes = run_refits("validate", trial, n, n_jobs)
-    return _summarised(study, apparent, outcomes, seed, facts)
+    result = _summarised(study, apparent, outcomes, seed, facts)
+    ranking = result.table[result.table["metric"].isin(["concordance", "auc"])]
+    if method == "bootstrap" and (ranking["optimism"] > _SEVERE_OPTIMISM).any():
+        note = (
+            "The model overfits badly. The bootstrap then corrects too little, since it tests each"
+            ' refit on rows that it has mostly seen. Use method="cv".'
+        )
+        return replace(result, notes=[*result.notes, note])
+    return result
 
 
 @dataclass(frozen=True, eq=False)

@@ -176,3 +176,10 @@ def test_refusals(lung, options, message):
     with pytest.raises(sk.SurvkitError, match=message):
         sk.plot(sk.survfit(BY_SEX, lung), **options)
     assert not plt.get_fignums()
+
+
+def test_a_fit_given_for_a_flag_is_named_and_not_printed():
+    lung = sk.load_dataset("lung")
+    formula = "Surv(time, status) ~ sex"
+    with pytest.raises(sk.SurvkitError, match="hazard_ratio= must be True or False, not CoxFit"):
+        sk.plot(sk.survfit(formula, lung), hazard_ratio=sk.coxph(formula, lung))

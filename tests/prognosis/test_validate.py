@@ -159,3 +159,11 @@ def test_a_ridge_fit_of_noise_is_corrected_to_chance():
     found = sk.validate(fit, method="cv", n=5, seed=1).table.iloc[0]
     assert found.apparent > 0.6
     assert found.corrected == pytest.approx(0.5, abs=0.06)
+
+
+def test_the_bootstrap_says_when_it_corrects_too_little():
+    env = {"X": np.random.default_rng(1).normal(size=(60, 80))}
+    fit = sk.coxnet("Surv(time, status) ~ X", DATA[:60], alpha=0, penalty=0.5, env=env)
+    assert 'Use method="cv"' in sk.validate(fit, n=4, seed=1).notes[-1]
+    assert not sk.validate(fit, method="cv", n=3, seed=1).notes
+    assert not sk.validate(sk.coxph(RIGHT, DATA), n=4, seed=1).notes
