@@ -11,9 +11,13 @@ from survkit.formula.values import Numbers
 from survkit.frame import ModelFrame
 from survkit.models.cox.fitted import CoxFit, PartialLikelihoodFit
 from survkit.models.cox.fitting import cox_fields, cox_model
+from survkit.models.cox.likelihood import PartialLikelihood
+from survkit.models.cox.model import CoxModel
 from survkit.models.fine_gray.fitted import FineGrayFit, fit_fine_gray
+from survkit.numerics.newton import maximise
 
 _PREDICTOR = "`linear predictor`"
+_FEW_STEPS = 5
 
 
 def hazard_regression(
@@ -36,6 +40,8 @@ def calibration_slope(fit: Fit, frame: ModelFrame, predictor: Floats) -> float:
     at_maximum = type(fit) is CoxFit and fit.iterations and fit.converged and not fit.infinite
     if at_maximum and frame is fit.frame and frame.offset is None:
         return 1.0  # on their own rows, no multiple of those estimates does better
+    if isinstance(fit, CoxFit) and (slope := _slope_near_one(fit, frame, predictor)) is not None:
+        return slope
     frame = frame.with_variable(_PREDICTOR, Numbers(predictor)).with_terms([(_PREDICTOR,)])
     frame = replace(frame, offset=None)  # it is part of the predictor
     if isinstance(fit, FineGrayFit):
@@ -47,3 +53,17 @@ def calibration_slope(fit: Fit, frame: ModelFrame, predictor: Floats) -> float:
         line = fit.refit(frame)
     position = line.design.names.index(_PREDICTOR)
     return float(line.estimate[position]) if line.converged and not line.infinite else np.nan
+
+
+def _slope_near_one(fit: CoxFit, frame: ModelFrame, predictor: Floats) -> float | None:
+    """Find the usual slope in half the time of a whole fit. Anything doubtful gives None."""
+    if fit.model.ties == "exact":
+        return None
+    columns = np.column_stack([predictor - predictor.mean(), np.ones(frame.n)])
+    likelihood = PartialLikelihood(CoxModel(frame, fit.model.ties).events, columns, None)
+    start, size = likelihood(np.ones(1)), float(likelihood.events.weighted.sum())
+    # A level likelihood, as under separation, would pass for a maximum.
+    if not (start.finite and start.information.item() > 0.01 * size):
+        return None
+    found = maximise(likelihood, start, size=size, iter_max=_FEW_STEPS)
+    return float(found.point.theta[0]) if found.converged else None

@@ -11,6 +11,7 @@ from fitters import LATE, RIGHT, close, fitters, simulate
 
 import survkit as sk
 from survkit.validation.folds import Folds
+from survkit.validation.recalibration import calibration_slope
 from survkit.validation.resampling import resample_afresh, resampled_units
 
 DATA = simulate(1, 240)
@@ -167,3 +168,17 @@ def test_the_bootstrap_says_when_it_corrects_too_little():
     assert 'Use method="cv"' in sk.validate(fit, n=4, seed=1).notes[-1]
     assert not sk.validate(fit, method="cv", n=3, seed=1).notes
     assert not sk.validate(sk.coxph(RIGHT, DATA), n=4, seed=1).notes
+
+
+@pytest.mark.parametrize("multiple", [-1, 0.01, 0.8, 1.2, 50])
+@pytest.mark.parametrize("ties", ["efron", "breslow", "exact"])
+@np.errstate(all="ignore")  # as within any public function
+def test_the_slope_is_the_predictors_coefficient_however_far_from_one(multiple, ties):
+    data = DATA.assign(time=np.ceil(DATA.time))
+    fit = sk.coxph("Surv(time, status) ~ x + strata(site)", data, weights="w", ties=ties)
+    close(
+        calibration_slope(
+            fit, fit.frame.take(np.arange(fit.n)), multiple * fit.coef["x"] * data.x.to_numpy()
+        ),
+        1 / multiple,
+    )
