@@ -20,6 +20,7 @@ from survkit.nonparametric.concordance import harrell_estimate
 from survkit.output.report import Displayed, Report
 from survkit.validation import resampling
 from survkit.validation.evaluation import at_times, log_likelihoods, printed
+from survkit.validation.folds import Folds
 from survkit.validation.models import require_scorable, scorer_of
 from survkit.validation.recalibration import calibration_slope
 from survkit.validation.refits import RefitError, count_failures, listed, require_sound, run_refits
@@ -27,6 +28,7 @@ from survkit.validation.scoring import Fitted, Scored, cause_of
 
 _DEFAULT_COUNTS = {"bootstrap": 200, "cv": 10}
 _AT_TIMES = ("auc", "brier")
+_SEVERE_OPTIMISM = 0.1  # of a concordance or an AUC
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -141,12 +143,20 @@ def validate(
     unit = f"the {units.label if units else 'rows'}, seed {seed}"
     trial: Callable[[int], _Trial]
     if method == "cv":
-        folds = resampling.Folds.of(study.frame, units, n, np.random.default_rng(seed))
+        folds = Folds.of(study.frame, units, n, seed)
         trial, facts = partial(study.fold, folds, apparent), {"Folds": f"{n:,} of {unit}"}
     else:
         trial, facts = partial(study.resample, units, seed), {"Resamples": f"{n:,} of {unit}"}
     outcomes = run_refits("validate", trial, n, n_jobs)
-    return _summarised(study, apparent, outcomes, seed, facts)
+    result = _summarised(study, apparent, outcomes, seed, facts)
+    ranking = result.table[result.table["metric"].isin(["concordance", "auc"])]
+    if method == "bootstrap" and (ranking["optimism"] > _SEVERE_OPTIMISM).any():
+        note = (
+            "The model overfits badly. The bootstrap then corrects too little, since it tests each"
+            ' refit on rows that it has mostly seen. Use method="cv".'
+        )
+        return replace(result, notes=[*result.notes, note])
+    return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,9 +212,9 @@ class _Study:
         tested, complete = self._test(again, self._every_row)
         return _Trial(self.measure(again, again.frame, again.frame) - tested, complete)
 
-    def fold(self, folds: resampling.Folds, apparent: Floats, number: int) -> _Trial:
+    def fold(self, folds: Folds, apparent: Floats, number: int) -> _Trial:
         """Refit without a fold, and set the apparent metrics against those on the fold."""
-        training, held_out = folds.split(self.frame, number)
+        training, held_out = folds.split(number)
         tested, complete = self._test(self._repeat(training), held_out)
         return _Trial(apparent - tested, complete)
 
@@ -217,7 +227,8 @@ class _Study:
         if "concordance" in self.whole:
             model = scorer_of(part)
             scores, strata = model.scores(rows), model.strata(frame)
-            results["concordance"] = harrell_estimate(own.response, own.weights, scores, strata)
+            outcome = Scored(own, {}, self.cause).ordered_response
+            results["concordance"] = harrell_estimate(outcome, own.weights, scores, strata)
         if "slope" in self.whole:
             results["slope"] = calibration_slope(
                 cast(Fit, part), own, linear_predictor(rows, part.effects)
@@ -283,6 +294,8 @@ def _summarised(
     facts |= {"Cause": study.cause} if study.cause else {}
     if fit._of_cause(study.cause) is not fit:
         notes.append("The concordance and slope are those of the cause-specific hazard.")
+    if "slope" in study.whole and np.isnan(apparent[study.whole.index("slope")]):
+        notes.append("The fit has no slope: its predictor is constant, or orders every event.")
     if fit.frame.sampling.groups:
         notes.append("Every row is predicted at a frailty of 1, as a new group's would be.")
     return Validation(

@@ -10,7 +10,9 @@ import pytest
 from fitters import LATE, RIGHT, close, fitters, simulate
 
 import survkit as sk
-from survkit.validation.resampling import Folds, resample_afresh, resampled_units
+from survkit.validation.folds import Folds
+from survkit.validation.recalibration import calibration_slope
+from survkit.validation.resampling import resample_afresh, resampled_units
 
 DATA = simulate(1, 240)
 SPLINE = "Surv(time, status) ~ ns(x, 3) + g + z + s + w"
@@ -60,11 +62,9 @@ def test_folds_keep_clusters_together():
 
 def test_folds_share_out_frequencies():
     frame = sk.coxph(RIGHT, DATA, weights="w").frame
-    folds, held = Folds.of(frame, None, 7, np.random.default_rng(1)), []
+    folds, held = Folds.of(frame, None, 7, 1), []
     for number in range(7):
-        training, test = (
-            np.bincount(x.origins, x.weights, 240) for x in folds.split(frame, number)
-        )
+        training, test = (np.bincount(x.origins, x.weights, 240) for x in folds.split(number))
         close(training + test, DATA.w)
         held.append(test)
     close(np.sum(held, axis=0), DATA.w)
@@ -76,7 +76,7 @@ def test_origins_lead_to_the_input_rows_and_copies_of_a_cluster_stay_apart():
     drawn = resample_afresh(frame, resampled_units(frame), np.random.default_rng(1))
     assert frame.origins is None
     close(drawn.data.x, DATA.x.iloc[drawn.origins])
-    close(drawn.take(np.array([4, 2])).origins, drawn.origins[[4, 2]])
+    close(drawn.take(np.array([4, 2]))._originals, drawn.origins[[4, 2]])
     assert len(drawn.strata.levels) == drawn.cluster.max() + 1 == 20
 
 
@@ -142,3 +142,43 @@ def test_rows_beyond_a_refits_cut_points_are_reported():
 def test_refusals(formula, options, words):
     with pytest.raises(sk.SurvkitError, match=words):
         sk.validate(sk.coxph(formula, DATA), **options)
+
+
+def test_one_cause_of_a_stepwise_fit_cannot_hide_the_search():
+    fit = sk.coxph("Surv(time, cause, censored=0) ~ x + z", DATA)
+    with pytest.raises(sk.SurvkitError, match="all the causes together"):
+        sk.validate(sk.step(fit, k=0).for_cause(1))
+    alone, within = (
+        sk.validate(f, n=3, seed=1, cause=c) for f, c in [(fit.for_cause(1), None), (fit, 1)]
+    )
+    close(alone.table.corrected, within.table.corrected)
+
+
+def test_a_ridge_fit_of_noise_is_corrected_to_chance():
+    noise = np.random.default_rng(1).normal(size=(len(DATA), 40))
+    fit = sk.coxnet("Surv(time, status) ~ X", DATA, alpha=0, folds=3, seed=1, env={"X": noise})
+    found = sk.validate(fit, method="cv", n=5, seed=1).table.iloc[0]
+    assert found.apparent > 0.6
+    assert found.corrected == pytest.approx(0.5, abs=0.06)
+
+
+def test_the_bootstrap_says_when_it_corrects_too_little():
+    env = {"X": np.random.default_rng(1).normal(size=(60, 80))}
+    fit = sk.coxnet("Surv(time, status) ~ X", DATA[:60], alpha=0, penalty=0.5, env=env)
+    assert 'Use method="cv"' in sk.validate(fit, n=4, seed=1).notes[-1]
+    assert not sk.validate(fit, method="cv", n=3, seed=1).notes
+    assert not sk.validate(sk.coxph(RIGHT, DATA), n=4, seed=1).notes
+
+
+@pytest.mark.parametrize("multiple", [-1, 0.01, 0.8, 1.2, 50])
+@pytest.mark.parametrize("ties", ["efron", "breslow", "exact"])
+@np.errstate(all="ignore")  # as within any public function
+def test_the_slope_is_the_predictors_coefficient_however_far_from_one(multiple, ties):
+    data = DATA.assign(time=np.ceil(DATA.time))
+    fit = sk.coxph("Surv(time, status) ~ x + strata(site)", data, weights="w", ties=ties)
+    close(
+        calibration_slope(
+            fit, fit.frame.take(np.arange(fit.n)), multiple * fit.coef["x"] * data.x.to_numpy()
+        ),
+        1 / multiple,
+    )
