@@ -86,6 +86,17 @@ class Outcomes:
         mean = total.estimate / size
         return Measured(mean, (total.influence - mean) * (self.weights > 0) / size)
 
+    def average(self, values: Floats) -> float:
+        """Return the estimate of `mean` alone, which costs far less than its influence."""
+        return float(self.weights @ (self.ipcw * values) / self.weights.sum())
+
+    def ratio(self, above: Floats, below: Floats) -> Measured:
+        """Return the ratio of two means."""
+        if not (divisor := self.average(below)):
+            return Measured(np.nan, np.zeros(len(below)))
+        ratio = self.average(above) / divisor
+        return Measured(ratio, self.mean(above - ratio * below).influence / divisor)
+
     @cached_property
     def _remaining(self) -> Floats:
         return self._outlasting(self.weights)
@@ -157,8 +168,8 @@ def index_of_prediction_accuracy(risk: Floats, outcomes: Outcomes) -> Measured:
     evaluating risk prediction models. Diagnostic and Prognostic Research 2, 7.
     """
     # The observed risk minimises the null score, so its own error adds nothing to the influence.
-    null = brier_score(observed_risk(outcomes).estimate, outcomes)
-    share = _quotient(brier_score(risk, outcomes), null)
+    case = 1.0 * outcomes.case
+    share = outcomes.ratio(np.square(case - risk), np.square(case - outcomes.average(case)))
     return Measured(1 - share.estimate, -share.influence)
 
 
