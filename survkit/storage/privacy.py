@@ -66,7 +66,7 @@ def _warn_of_quoted_labels(frame: ModelFrame, nodes: list[Node], clusters: set[s
         if not (quoted := [part.text for part in node.walk() if isinstance(part, String)]):
             continue
         for name in (each for each in node.columns if each in frame.table):
-            holds = pd.Series(frame.table.column(name)).isin(quoted).any()
+            holds = pd.Series(frame.table.column(name), dtype=object).isin(quoted).any()
             if holds and (name in ids or _is_id(frame, name)):
                 named.add(name)
     if named:
