@@ -14,6 +14,7 @@ from survkit.effects.pooling import Pooled, model_of
 from survkit.effects.ratios import log_ratios, ratio_name
 from survkit.errors import SurvkitError, check_flag, choose, public
 from survkit.estimation.model import Model
+from survkit.frame.accepts import UNTIMED
 from survkit.frame.arguments import as_times
 from survkit.inference.estimates import normal_quantile
 from survkit.inference.wald import exponentiated, wald_table
@@ -134,7 +135,8 @@ def contrast(
         cancel, which in a difference none does.
     type : {"hr", "time_ratio", "survival", "rmst", "median", "cif"}, default "hr"
         A ratio, or the difference in one of the last four. "hr" is the subdistribution hazard
-        ratio for `crr`, and the odds ratio for `clogit` and `intervalcox(model="po")`.
+        ratio for `crr`, the rate ratio for `poisson`, and the odds ratio for `clogit` and
+        `intervalcox(model="po")`.
     times : float or sequence of float, optional
         Needed for "survival", "rmst" and "cif", and for a hazard ratio that changes with time.
     level : float, default 0.95
@@ -164,8 +166,8 @@ def contrast(
     pairs, grid = Pairs.of(first, a, b), None if times is None else as_times(times)
     if type in RATIOS:
         title = ratio_name(first._of_cause(cause), pairs, type)
-        if grid is not None and "odds" in title:
-            raise SurvkitError("This model gives one odds ratio for all times, so omit times=.")
+        if grid is not None and ("odds" in title or first._response.kind in UNTIMED):
+            raise SurvkitError(f"This model gives one {title} for all times, so omit times=.")
     else:
         lost = type == "rmst" and cause is not None
         title = f"difference in {'mean time lost' if lost else DIFFERENCES[type]}"

@@ -58,7 +58,7 @@ class Pooled(Displayed):
     @property
     def complete_df(self) -> float:
         """The degrees of freedom had no value been missing: the events less the coefficients."""
-        spare = [fit.frame.sampling.count(fit.response.event) - fit.df for fit in self.fits]
+        spare = [fit.frame.sampling.count(fit.response.events) - fit.df for fit in self.fits]
         return max(float(np.mean(spare)), 1.0)
 
     def summary(self, level: float = 0.95, brief: bool = False) -> Report:

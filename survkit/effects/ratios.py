@@ -114,7 +114,9 @@ def _of_coefficients(fit: Model, a: Rows, b: Rows, times: Floats | None) -> Esti
         else:
             weights = weights[:, terms.fixed_sources] @ np.eye(len(fit.names))[terms.fixed]
     require_estimable(fit, weights)
-    change = (weights @ fit.effects[fit.main]).reshape(-1, a.n) + (offset_of(a) - offset_of(b))
+    change = (weights @ fit.effects[fit.main]).reshape(-1, a.n)
+    if not fit._schema.accepts.has_exposure:
+        change += offset_of(a) - offset_of(b)
     return Estimate(change, fit._covariance.take(fit.main).std_errors(weights).reshape(-1, a.n))
 
 

@@ -181,7 +181,7 @@ def _sizes(fit: Fit, members: Sequence[Ints], counted: Bools) -> pd.DataFrame:
     """Count some of each subgroup's rows, and their events, as often as their frequencies."""
     frequencies = fit.frame.sampling.frequencies
     n = counted if frequencies is None else counted * frequencies
-    columns = {"n": n, "events": n * fit.response.event}
+    columns = {"n": n, "events": n * fit.response.events}
     return pd.DataFrame(
         {name: [int(each[rows].sum()) for rows in members] for name, each in columns.items()}
     )

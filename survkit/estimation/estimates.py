@@ -124,8 +124,8 @@ class Estimates(Coefficients):
 
     @property
     def n_events(self) -> int:
-        """The number of rows known to have had the event, whenever that was."""
-        return int(self.response.event.sum())
+        """The number of events known to have happened, whenever that was."""
+        return round(float(self.response.events.sum()))
 
     @property
     def censoring(self) -> dict[str, int]:

@@ -151,7 +151,7 @@ class Fit(Estimates, Model):
         sampling = self.frame.sampling
         # Sampling weights are scaled, which frequencies of the same values are not.
         scaled = np.full(self.n, not np.isclose(sampling.scale, 1), dtype=float)
-        return [response.left, response.right, entry, sampling.row_weights, scaled]
+        return [response.left, response.right, response.events, entry, sampling.row_weights, scaled]
 
     def _contains(self, other: "Fit") -> bool:
         """Tell whether `other`, a fit of the same rows, is a special case of this model."""

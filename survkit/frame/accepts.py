@@ -33,7 +33,10 @@ RESPONSES = {
     "interval": "interval-censored data",
     "competing": "competing risks",
     "binary": "a 0/1 outcome",
+    "count": "a count of events",
 }
+# The kinds whose left side is a plain variable, and which have no times.
+UNTIMED = ("binary", "count")
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,9 @@ class Accepts:
     fitter : str
         Its name, for messages.
     responses : collection of str
-        Out of "right", "counting", "left", "interval", "competing" and "binary". The last is a
-        plain 0/1 left side, read as that event at time 1.
+        Out of "right", "counting", "left", "interval", "competing", "binary" and "count". The last
+        two are a plain left side: 0/1, read as that event at time 1, or a number of events. The
+        offset of a count is its log exposure.
     specials : collection of str or Special
         "strata", "cluster", "offset", "tt", "ancillary" and "ancillary2"; "pspline", "ridge" and
         "frailty" for fitters that apply their penalties; or a `Special` of the fitter's own.
@@ -106,6 +110,11 @@ class Accepts:
                 f" {', or '.join(RESPONSES[name] for name in self.responses)}."
                 f" {self.hints.get(kind, '')}".rstrip()
             )
+
+    @property
+    def has_exposure(self) -> bool:
+        """Whether the offset is a log exposure, which may be -inf and is no part of a rate."""
+        return "count" in self.responses
 
     @cached_property
     def declared(self) -> dict[str, Special]:

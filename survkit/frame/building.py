@@ -89,7 +89,7 @@ def model_frame(
         return data
     passed = {"weights": weights, "subset": subset, "cluster": cluster, "id": id}
     specification, scope, specs, supplied = bound_formula(formula, data, accepts, passed, env)
-    selection = Selection(scope, check_flag("timefix", timefix))
+    selection = Selection(scope, check_flag("timefix", timefix), accepts.has_exposure)
     response = selection.response(specification.response, accepts)
     values = read_variables(specification, selection)
     options = Options(specs, specification, selection)
@@ -204,6 +204,7 @@ def select_rows(
             )
         selection.drop("zero weights", options.weights == 0)
     selection.raise_faults()
+    selection.drop_unexposed(response)
     if selection.count:
         response = selection.validate_response(response, accepts)
     if not selection.count:

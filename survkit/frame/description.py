@@ -26,6 +26,11 @@ def frame_facts(frame: ModelFrame) -> dict[str, str]:
             facts["Event"] = response.coding
     elif response.kind == "binary":
         facts["Cases"] = f"{counts['exact']:,}, with {counts['right']:,} controls"
+    elif response.kind == "count":
+        facts["Events"] = f"{response.events.sum():,.15g}"
+        if frame.offset is not None:
+            with np.errstate(over="ignore"):
+                facts["Exposure"] = f"{np.exp(frame.offset).sum():,.7g}"
     elif response.kind == "competing":
         facts["Events"] = _events_by_cause(response)
     else:

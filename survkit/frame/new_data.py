@@ -24,9 +24,10 @@ def new_rows(
     *,
     response: bool = False,
     strata: bool = True,
+    offset: bool = True,
     unknown: Set[str] = frozenset(),
 ) -> Rows:
-    """Return the usable rows, with their response and strata only if those are asked for.
+    """Return the usable rows, with their response, strata and offset only if those are asked for.
 
     A variable that reads one of the `unknown` columns gets one arbitrary value in every row.
     """
@@ -37,13 +38,14 @@ def new_rows(
             " leaves out because they identify subjects or matched sets. For a linear predictor or"
             " a risk, pass reference='sample' or reference='zero'."
         )
-    labels = [*specification.term_variables(), *specification.offsets]
+    labels = [*specification.term_variables(), *(specification.offsets if offset else ())]
     labels += specification.strata if strata else ()
     nodes = {label: specification.variables[label] for label in labels}
     arbitrary = [label for label, node in nodes.items() if not unknown.isdisjoint(node.columns)]
     nodes = {label: node for label, node in nodes.items() if label not in arbitrary}
     table = table_of_new_data(newdata, schema.memory)
-    selection = Selection(Scope(table, memory=schema.memory), schema.timefix)
+    scope = Scope(table, memory=schema.memory)
+    selection = Selection(scope, schema.timefix, schema.accepts.has_exposure)
     with np.errstate(all="ignore"):
         values = [selection.variable(n, specification.specials.get(k)) for k, n in nodes.items()]
         outcome = selection.response(specification.response, schema.accepts) if response else None
@@ -63,8 +65,8 @@ def new_rows(
         if unseen := sorted(set(found.levels) - set(known)):
             raise unseen_level(" + ".join(specification.strata), unseen, known)
         groups = Factor(found.with_levels(known).codes, known)
-    offset = total_offset(specification, variables)
-    return Rows(schema, selection.scope.table, variables, selection.used(), offset, groups, outcome)
+    total = total_offset(specification, variables) if offset else None
+    return Rows(schema, scope.table, variables, selection.used(), total, groups, outcome)
 
 
 def _any_value(fitted: Value, count: int) -> Value:

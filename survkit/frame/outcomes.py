@@ -27,8 +27,10 @@ from survkit.formula.values import (
     as_labels,
     as_numbers,
 )
+from survkit.frame.accepts import UNTIMED
 from survkit.frame.response import Response
 from survkit.numerics.sizes import MOST_CAUSES, require_size
+from survkit.numerics.whole import all_whole
 
 SIGNATURE = "time time2 event type * entry censored"
 TYPES = ("right", "left", "interval", "interval2", "counting", "current", "mstate")
@@ -43,7 +45,7 @@ def is_surv(node: Node) -> bool:
 
 def follow_up_nodes(node: Node, kind: str) -> list[Node]:
     """Return the expressions for when follow-up ended, which no covariate may depend on."""
-    if not isinstance(node, Call) or kind == "binary":
+    if not isinstance(node, Call) or kind in UNTIMED:
         return []
     nodes, _ = match_arguments(node, SIGNATURE)
     if kind == "interval" and "time2" in nodes and nodes.get("type", node).label != '"current"':
@@ -58,6 +60,13 @@ def read_binary(node: Node, scope: Scope) -> Response:
             f"{node.label} must be 0/1 or logical. Write {node.label} == k for a case."
         )
     return ending_at(np.ones(len(event)), event, "binary")
+
+
+def read_count(node: Node, scope: Scope) -> Response:
+    count = as_numbers(per_row(scope, node), node)
+    if not all_whole(count):  # a rate times its exposure may miss by rounding
+        count = np.where(np.isclose(count, np.rint(count), 1e-12, 1e-12), np.rint(count), count)
+    return replace(ending_at(np.ones(len(count)), np.sign(count), "count"), count=count)
 
 
 def ending_at(time: Floats, event: Floats, kind: str) -> Response:

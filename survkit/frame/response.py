@@ -20,7 +20,7 @@ class Response:
 
     Attributes
     ----------
-    kind : {"right", "counting", "left", "interval", "competing", "binary"}
+    kind : {"right", "counting", "left", "interval", "competing", "binary", "count"}
     left, right : array of float
         The event lies in (left, right]. Equal ends are an exact time, and an open end is infinite.
     entry : array of float or None
@@ -34,6 +34,8 @@ class Response:
         The expression that gave the times.
     single : bool
         Whether some were stored as float32.
+    count : array of float or None
+        For a count, the number of events. Like a 0/1 outcome, it is placed at time 1.
 
     Examples
     --------
@@ -52,6 +54,7 @@ class Response:
     coding: str = ""
     time_label: str = "time"
     single: bool = False
+    count: Floats | None = None
 
     @property
     def time(self) -> Floats:
@@ -63,6 +66,11 @@ class Response:
         """Whether the event is known to have happened."""
         happened: Bools = np.isfinite(self.right)
         return happened
+
+    @property
+    def events(self) -> Floats:
+        """How many events each row has."""
+        return self.event.astype(float) if self.count is None else self.count
 
     def counts(self) -> dict[str, int]:
         """Count the exact, left-, right- and interval-censored rows."""
@@ -90,6 +98,7 @@ class Response:
             right=self.right[positions],
             entry=None if self.entry is None else self.entry[positions],
             cause=None if self.cause is None else self.cause[positions],
+            count=None if self.count is None else self.count[positions],
         )
 
 
@@ -124,6 +133,9 @@ def validate_response(
         if np.count_nonzero(rows):
             raise SurvkitError(f"The response {problem} in {name_rows(index[rows])}. {remedy}")
 
+    if (count := response.count) is not None:
+        raise_for((count < 0) | np.isinf(count), "is negative or infinite", "It must be a count.")
+        return response, np.zeros(len(count), dtype=bool)
     left, right, entry = response.left, response.right, response.entry
     # The extremes usually show that no row needs a closer look.
     plain = entry is None and left.min(initial=0) >= 0 and right.min(initial=0) >= 0

@@ -123,11 +123,11 @@ class Sampling:
             by_row = (by_row.T * self.factors).T
         return by_row if self.units is None else group_sums(self.units.codes, by_row)
 
-    def count(self, rows: Bools | None = None) -> float:
-        """Count all the rows or some of them, each as often as its frequency."""
+    def count(self, rows: Bools | Floats | None = None) -> float:
+        """Count all the rows, some of them or their events, each as often as its frequency."""
         if self.frequencies is None:
-            return self.n if rows is None else int(np.count_nonzero(rows))
-        return float((self.frequencies if rows is None else self.frequencies[rows]).sum())
+            return self.n if rows is None else np.sum(rows).item()
+        return float(self.frequencies.sum() if rows is None else self.frequencies @ rows)
 
     def take(self, positions: Positions) -> "Sampling":
         """Keep these rows, in this order. They may repeat."""
@@ -180,7 +180,7 @@ def weight_type_of(weights: Floats | None, declared: object, robust: object) -> 
 def with_variance(sampling: Sampling, response: Response, robust: bool | None) -> Sampling:
     """Choose the variance. As in R, that of competing risks is robust by default."""
     subjects = None if sampling.groups or response.kind == "binary" else sampling.id
-    recurrent = subjects is not None and group_sums(subjects.codes, response.event).max() > 1
+    recurrent = subjects is not None and group_sums(subjects.codes, response.events).max() > 1
     needed = bool(sampling.cluster or sampling.kind == "sampling" or recurrent)
     chosen = needed or response.kind == "competing" if robust is None else bool(robust)
     if chosen and not sampling.groups and sampling.units and not sampling.units.codes.any():

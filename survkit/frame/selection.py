@@ -12,7 +12,7 @@ from survkit.formula.scope import Scope
 from survkit.formula.syntax import Call, Node
 from survkit.formula.values import Numbers, Value
 from survkit.frame.accepts import Accepts
-from survkit.frame.outcomes import is_surv, read_binary, read_surv
+from survkit.frame.outcomes import is_surv, read_binary, read_count, read_surv
 from survkit.frame.references import root_of
 from survkit.frame.response import (
     Response,
@@ -30,8 +30,10 @@ ByRow = TypeVar("ByRow", bound=Response | Value | NDArray[Any])
 class Selection:
     """Evaluates a model's variables on all rows, noting those that cannot be used."""
 
-    def __init__(self, scope: Scope, timefix: bool) -> None:
+    def __init__(self, scope: Scope, timefix: bool, exposure: bool = False) -> None:
         self.scope, self.index, self.timefix = scope, scope.table.index, timefix
+        self.exposure = exposure  # whether an offset of -inf is allowed, as the log of none
+        self.unexposed = np.zeros(len(self.index), dtype=bool)
         self.kept = np.ones(len(self.index), dtype=bool)
         self.missing = np.zeros(len(self.index), dtype=bool)
         self.dropped: dict[str, int] = {}
@@ -59,6 +61,9 @@ class Selection:
             and np.count_nonzero(infinite := np.isinf(value.values))
         ):
             rows = infinite.any(axis=1) if infinite.ndim > 1 else infinite
+            if self.exposure and special and special.role == "offset":
+                self.unexposed |= value.values == -np.inf
+                rows = value.values == np.inf
             self.faults.append((f"{node.label} is infinite", np.asarray(rows)))
         return value
 
@@ -86,6 +91,8 @@ class Selection:
                 response = read_surv(node, self.scope)
                 accepts.check_response(response.kind)
                 return open_at_zero(response) if counts_from_zero(response, accepts) else response
+            if "count" in accepts.responses:
+                return read_count(node, self.scope)
             if "binary" not in accepts.responses:
                 if root_of(node) is not None:
                     self.scope.evaluate(node)  # an unknown name has an error of its own
@@ -109,6 +116,17 @@ class Selection:
                     f"{problem} in {name_rows(self.index[rows])}. Correct the values, change the"
                     " transform, or leave those rows out."
                 )
+
+    def drop_unexposed(self, response: Response) -> None:
+        """Leave out the rows with no exposure, which say nothing unless they have events."""
+        if not np.count_nonzero(self.unexposed):
+            return
+        if (impossible := self.unexposed & self.kept & (response.events != 0)).any():
+            raise SurvkitError(
+                f"There are events but no exposure in {name_rows(self.index[impossible])}: the"
+                " offset is -inf. Correct the exposure, or leave those rows out."
+            )
+        self.drop("zero exposure", self.unexposed)
 
     def validate_response(self, response: Response, accepts: Accepts) -> Response:
         """Return the response of the kept rows, less any that are never at risk."""

@@ -41,6 +41,13 @@ def coxsnell(fit: Fit) -> Floats:
     )
 
 
+def deviance_of_counts(fit: Fit, counts: Floats) -> Floats:
+    """Return Poisson deviance residuals, given columns of observed and expected events."""
+    observed, expected = counts.T
+    deviance = 2 * np.maximum(special.kl_div(observed, expected), 0)
+    return np.asarray(np.sign(observed - expected) * np.sqrt(deviance))
+
+
 def aliased_as_nan(fit: Fit, values: Floats) -> Floats:
     """Blank the columns of aliased coefficients."""
     return values if fit.estimated.all() else np.where(fit.estimated, values, np.nan)

@@ -32,6 +32,7 @@ from survkit.models.multistate.curves import CauseSpecificCurves
 from survkit.models.parametric.equations import Equation
 from survkit.models.parametric.families import Family
 from survkit.models.parametric.model import ParametricModel
+from survkit.models.poisson import PoissonModel
 from survkit.output.report import Report, Table
 from survkit.prediction.registry import register_prediction
 from survkit.storage.estimates import PROFILED, StoredEstimates
@@ -122,7 +123,7 @@ class SavedModel(Model):
 
     @property
     def n_events(self) -> int:
-        """The number of those that had the event."""
+        """The number of events among those."""
         return self._described.n_events
 
     @property
@@ -218,6 +219,10 @@ class SavedSurvreg(SavedParametric):
     """A model from `survreg`."""
 
     _default_prediction: ClassVar[str] = "response"
+
+
+class SavedPoisson(PoissonModel, SavedModel):
+    """A model from `poisson`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

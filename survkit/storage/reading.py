@@ -12,7 +12,7 @@ from survkit.curves.predictor import BaselineModel, Predictor
 from survkit.errors import SurvkitError, silenced
 from survkit.formula.values import Categories
 from survkit.frame import Accepts
-from survkit.frame.accepts import RESPONSES
+from survkit.frame.accepts import RESPONSES, UNTIMED
 from survkit.frame.causes import states_of
 from survkit.frame.rows import Schema
 from survkit.inference.covariance import Covariance
@@ -40,6 +40,7 @@ from survkit.storage.models import (
     SavedIntervalCox,
     SavedModel,
     SavedParametric,
+    SavedPoisson,
     SavedSurvreg,
 )
 from survkit.storage.records import Damaged, Record, Unsupplied
@@ -103,9 +104,11 @@ def _shared(
 
 
 def _schema(file: Record, env: Env, specials: Sequence[str], **options: Any) -> Schema:
-    responses = [kind for kind in RESPONSES if kind != "binary"]
-    if file.record("response").text("kind") == "binary":
-        responses = ["binary"]
+    response = file.record("response")
+    kind = response.text("kind")
+    if (kind == "count") != (file.record("model").text("kind") == "Poisson"):
+        raise response.fault("kind", "does not suit the kind of model")
+    responses = [kind] if kind in UNTIMED else [each for each in RESPONSES if each not in UNTIMED]
     accepts = Accepts("load", responses, tuple(specials), **options)
     schema = read_schema(file.record("formula"), accepts, env)
     # Contrasts take the square of the levels in memory, so count them before they are laid out.
@@ -164,6 +167,13 @@ def _semiparametric(file: Record, env: Env) -> SavedModel:
         baseline = read_jumps(model.record("baseline"), schema, link)
         steps = np.append(baseline.jumps.left, baseline.jumps.right)
     return SavedIntervalCox(**_shared(file, schema, stored, baseline, steps, len(names)), link=link)
+
+
+def _poisson(file: Record, env: Env) -> SavedModel:
+    schema = _schema(file, env, ("cluster", "offset"))
+    names = schema.designs["main"].names
+    stored = read_estimates(file.record("coefficients"), names)
+    return SavedPoisson(**_shared(file, schema, stored, None, _NO_STEPS, len(names)))
 
 
 def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
@@ -226,4 +236,5 @@ _READERS: dict[str, Callable[[Record, Env], SavedModel]] = {
     "Fine-Gray": partial(_hazards, SavedFineGray),
     "interval-censored": _semiparametric,
     "parametric": _parametric,
+    "Poisson": _poisson,
 }

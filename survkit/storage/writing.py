@@ -23,6 +23,7 @@ from survkit.models.multistate.cause_specific import (
 )
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
 from survkit.models.parametric.penalised import PenalisedParametricFit, PenalisedSurvregFit
+from survkit.models.poisson import PoissonFit
 from survkit.storage.baselines import write_hazards, write_jumps
 from survkit.storage.descriptions import write_printout, write_response, write_sampling
 from survkit.storage.estimates import write_aliasing, write_estimates, write_reference
@@ -115,6 +116,7 @@ _WRITERS: dict[type, Callable[[Any, bool, Env], Json]] = {
     CoxnetFit: _elastic_net,
     FineGrayFit: _hazards("Fine-Gray"),
     IntervalCoxFit: _semiparametric,
+    PoissonFit: lambda fit, strata, env: {"kind": "Poisson"},
     **dict.fromkeys([ParametricFit, PenalisedParametricFit], _parametric),
     **dict.fromkeys([SurvregFit, PenalisedSurvregFit], _parametric),
 }

@@ -145,7 +145,7 @@ def test_curves_and_contrasts(pair):
     assert results
 
 
-@fitters()
+@fitters("survival times")
 def test_metrics_on_new_data(pair):
     fit, model = pair
     new = simulate(4)
