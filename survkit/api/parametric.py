@@ -90,7 +90,7 @@ def intervalreg(
     -11.115197
     """
     family = stata_family(dist, metric)
-    modelled = [design for design in dict.fromkeys(family.designs) if design]
+    modelled = [design for design in dict.fromkeys(family.designs) if isinstance(design, str)]
     accepts = Accepts(
         fitter="intervalreg",
         responses=_RESPONSES,

@@ -49,3 +49,30 @@ def log_failure(log_cumhaz: Jet) -> Jet:
     slope = cumhaz * np.exp(-cumhaz) / failure
     value = np.log(failure) + np.minimum(log_cumhaz.value - bounded, 0)
     return log_cumhaz.chain(value, slope, slope * (1 - cumhaz - slope))
+
+
+def softplus(x: Jet) -> Jet:
+    """Return log(1 + e^x)."""
+    value, slope, rest = _softplus(x.value)
+    return x.chain(value, slope, slope * rest)
+
+
+def log_softplus(x: Jet) -> Jet:
+    """Return log log(1 + e^x), which turns the log odds of an event into log H."""
+    bounded = np.maximum(x.value, -40.0)  # below which the function is x, to the last digit
+    value, share, rest = _softplus(bounded)
+    slope = share / value
+    return x.chain(np.log(value) + np.minimum(x.value + 40.0, 0), slope, slope * (rest - slope))
+
+
+def bounded_exp(x: Jet) -> Jet:
+    """Return e^x, but no more than e^300, so that its derivatives can still be squared."""
+    value = np.exp(np.minimum(x.value, 300.0))
+    return x.chain(value, value, value)
+
+
+def _softplus(x: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return log(1 + e^x), its slope, and one less its slope."""
+    value = np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+    rest = np.exp(-value)
+    return value, -np.expm1(-value), rest

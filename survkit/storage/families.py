@@ -1,4 +1,4 @@
-"""Parametric families. A new one adds an entry to `_FAMILIES`."""
+"""Parametric families. One that has settings adds an entry to `_FAMILIES`."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, cast
@@ -7,7 +7,8 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.models.parametric.equations import positions_of
-from survkit.models.parametric.families import Family, LocationScale
+from survkit.models.parametric.families import Family, LocationScale, stata_family
+from survkit.models.parametric.families.catalogue import STATA_FAMILIES
 from survkit.models.parametric.families.gompertz import Gompertz
 from survkit.models.parametric.families.laws import ExtremeValue, Law, Logistic, Normal, StudentT
 from survkit.models.parametric.families.log_gamma import LogGamma
@@ -24,7 +25,7 @@ _LAWS: dict[str, type[Law]] = {
     "Student t": StudentT,
     "log gamma": LogGamma,
 }
-_USERS = "user-defined"
+_NAMED, _USERS = "built-in", "user-defined"
 
 
 def _write_location_scale(family: LocationScale) -> Json:
@@ -77,6 +78,9 @@ def write_family(fit: ParametricFit, last_time: float) -> Json:
     for name, (kind, write, _) in _FAMILIES.items():
         if type(family) is kind and not foreign:
             return {"kind": name, **write(family)}
+    for dist, forms in STATA_FAMILIES.items():
+        if family in forms:
+            return {"kind": _NAMED, "dist": dist, "metric": family.metric}
     ancillary = [fit.effects[part][0] for part in positions_of(fit.equations)[1:]]
     parameters = np.array([fit.means @ fit.effects[fit.main] + fit._reference.offset, *ancillary])
     times = last_time * np.array([0.05, 0.25, 0.5, 1])
@@ -91,7 +95,9 @@ def write_family(fit: ParametricFit, last_time: float) -> Json:
 
 
 def read_family(record: Record, env: Mapping[str, Any]) -> Family:
-    if (kind := record.choice("kind", [*_FAMILIES, _USERS])) != _USERS:
+    if (kind := record.choice("kind", [*_FAMILIES, _NAMED, _USERS])) == _NAMED:
+        return stata_family(record.choice("dist", STATA_FAMILIES), record.optional_text("metric"))
+    if kind != _USERS:
         return _FAMILIES[kind][2](record)
     name, ancillary = record.text("name"), record.texts("ancillary")
     parameters = record.numbers("check_parameters", len(ancillary) + 1)

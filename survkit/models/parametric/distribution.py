@@ -12,6 +12,7 @@ from survkit.curves.distribution import Distribution
 from survkit.curves.predictor import BaselineModel
 from survkit.frame import Rows
 from survkit.inference.covariance import Covariance
+from survkit.models.parametric.boundaries import snapped
 from survkit.models.parametric.equations import Equation, positions_of, predictors
 from survkit.models.parametric.families import Family
 from survkit.numerics import jets
@@ -72,9 +73,8 @@ class FamilyModel(BaselineModel):
         self, rows: Rows, effects: Floats, covariance: Covariance | None
     ) -> FamilyDistribution:
         """Return the rows' distributions, with derivatives if there is a covariance."""
-        parameters = jets.variables(
-            predictors(self.equations, effects, rows), int(bool(covariance))
-        )
+        values = snapped(self.family, predictors(self.equations, effects, rows))
+        parameters = jets.variables(values, int(bool(covariance)))
         law = FamilyDistribution(self.family, parameters)
         for equation, part in zip(self.equations, positions_of(self.equations), strict=True):
             law = (

@@ -1,7 +1,7 @@
 """One design matrix for each parameter of a family."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from survkit.arrays import Floats, Ints
 from survkit.frame import Rows
 from survkit.frame.rows import Schema
 from survkit.models.parametric.families import Family
+from survkit.models.parametric.families.base import MainTerm
 from survkit.numerics.sizes import MOST_SCALES, require_size
 from survkit.numerics.whitening import consecutive
 
@@ -27,11 +28,14 @@ class Equation:
         or "constant".
     intercept : bool
         Whether its first column is all ones.
+    term : str or None
+        The term whose columns it takes, if it does not take them all.
     """
 
     names: tuple[str, ...]
     source: str
     intercept: bool = True
+    term: str | None = None
 
     @property
     def constant(self) -> bool:
@@ -42,6 +46,9 @@ class Equation:
         """Return its design matrix for all or some of the rows."""
         if self.constant:
             return np.ones((rows.n if positions is None else len(positions), 1))
+        if self.term:
+            columns = _columns_of(rows.schema, self.term)
+            return np.asfortranarray(rows.matrix(self.source, positions)[:, columns])
         if self.source != "strata":
             return rows.matrix(self.source, positions)
         assert rows.strata is not None
@@ -50,19 +57,25 @@ class Equation:
 
 
 def stata_equations(schema: Schema, family: Family) -> tuple[Equation, ...]:
-    """Return the main equation, and those of `ancillary()` and `ancillary2()`."""
-    equations = [_from_design(schema, "main", "")]
-    for parameter, design in zip(family.ancillary, family.designs, strict=True):
-        if design:
-            equations.append(_from_design(schema, design, f"{parameter}:"))
+    """Return the main equation, and that of each ancillary parameter."""
+    equations = [_main(schema)]
+    for parameter, source in zip(family.ancillary, family.designs, strict=True):
+        if isinstance(source, MainTerm):
+            columns = equations[0].names[_columns_of(schema, source.label)]
+            equation = Equation(columns, "main", intercept=False, term=source.label)
+        elif source:
+            design = schema.designs[source]
+            equation = Equation(design.names, source, design.intercept)
         else:
-            equations.append(Equation((f"{parameter}:(Intercept)",), "constant"))
+            equation = Equation(("(Intercept)",), "constant")
+        names = tuple(family.coefficient_name(parameter, column) for column in equation.names)
+        equations.append(replace(equation, names=names))
     return tuple(equations)
 
 
 def r_equations(schema: Schema, family: Family) -> tuple[Equation, ...]:
     """Return the main equation, and the log scale: one for all rows or one for each stratum."""
-    main = _from_design(schema, "main", "")
+    main = _main(schema)
     if not family.ancillary:
         return (main,)
     if schema.strata is None or len(schema.strata) == 1:
@@ -75,9 +88,13 @@ def r_equations(schema: Schema, family: Family) -> tuple[Equation, ...]:
     return main, Equation(names, "strata", intercept=False)
 
 
-def _from_design(schema: Schema, source: str, prefix: str) -> Equation:
-    design = schema.designs[source]
-    return Equation(tuple(prefix + name for name in design.names), source, design.intercept)
+def _main(schema: Schema) -> Equation:
+    design = schema.designs["main"]
+    return Equation(design.names, "main", design.intercept)
+
+
+def _columns_of(schema: Schema, label: str) -> slice:
+    return next(term.columns for term in schema.designs["main"].terms if term.label == label)
 
 
 def positions_of(equations: Sequence[Equation]) -> list[slice]:

@@ -1,7 +1,7 @@
 """A fitted parametric model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -10,10 +10,11 @@ import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, listing
-from survkit.estimation.description import coefficient_table
+from survkit.estimation.description import coefficient_table, search_warnings
 from survkit.estimation.fit import Fit
 from survkit.frame import Rows
 from survkit.inference.estimates import Estimate
+from survkit.models.parametric.boundaries import NEAR
 from survkit.models.parametric.contributions import row_logliks
 from survkit.models.parametric.distribution import FamilyModel
 from survkit.models.parametric.equations import Equation, positions_of, predictors
@@ -123,7 +124,20 @@ class ParametricFit(ParametricModel, Fit):
         return [*tables, Table(list(restatements), columns)]
 
     def _fit_warnings(self, asked_to_converge: bool = True) -> list[str]:
-        return super()._fit_warnings(asked_to_converge) + self._family_warnings
+        bounded = {name for k in self._on_boundary for name in self.equations[k].names}
+        others = replace(self, infinite=tuple(n for n in self.infinite if n not in bounded))
+        found = search_warnings(others if bounded else self, asked_to_converge, "")
+        return (
+            found + [self.family.boundaries[k] for k in self._on_boundary] + self._family_warnings
+        )
+
+    @cached_property
+    def _on_boundary(self) -> list[int]:
+        """The parameters that are on their boundary in every row."""
+        if not (self.infinite and self.family.boundaries):
+            return []
+        values = predictors(self.equations, self.effects, self.frame)
+        return [k for k in self.family.boundaries if np.max(values[k]) < NEAR]
 
     @cached_property
     def _family_warnings(self) -> list[str]:

@@ -73,17 +73,15 @@ class Likelihood:
         """The sum of the weights."""
         return sum(float(block.weighted(1.0).sum()) for block in self.blocks)
 
+    def predictor(self, block: Block, theta: Floats, parameter: int) -> Any:
+        """Return a parameter's value in a block's rows."""
+        own = theta[self.parts[parameter]]
+        value = own[0] if self.constant[parameter] else own @ block.columns[parameter]
+        return value if parameter or block.offset is None else value + block.offset
+
     def predictors(self, block: Block, theta: Floats) -> list[Any]:
         """Return each parameter's value in a block's rows."""
-        values = [
-            theta[part.start] if constant else theta[part] @ columns
-            for columns, part, constant in zip(
-                block.columns, self.parts, self.constant, strict=True
-            )
-        ]
-        if block.offset is not None:
-            values[0] = values[0] + block.offset
-        return values
+        return [self.predictor(block, theta, k) for k in range(len(self.parts))]
 
     def __call__(self, theta: Floats) -> Point:
         work = narrow_rows(self.n, len(theta))
@@ -111,6 +109,17 @@ class Likelihood:
             for block in self.blocks
             for columns, part in zip(block.columns, self.parts, strict=True)
         )
+
+    def range_of(self, parameter: int, theta: Floats) -> tuple[float, float]:
+        """Return the least and the greatest of an ancillary parameter's values in the rows."""
+        values = [self.predictor(block, theta, parameter) for block in self.blocks]
+        return float(min(map(np.min, values))), float(max(map(np.max, values)))
+
+    def simpler(self) -> "Likelihood":
+        """Return the likelihood at the boundary of the last parameter."""
+        assert self.family.simpler
+        blocks = [replace(block, columns=block.columns[:-1]) for block in self.blocks]
+        return Likelihood(self.family.simpler, blocks, self.constant[:-1], self.penalty)
 
     def nearest(self, values: Sequence[float]) -> Floats:
         """Return the coefficients that come nearest to giving every row these parameter values."""

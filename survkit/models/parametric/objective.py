@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,19 @@ from survkit.estimation.driver import estimate
 from survkit.estimation.objective import Objective
 from survkit.frame import ModelFrame
 from survkit.frame.rows import response_of
-from survkit.models.parametric.concave import concave_chart
+from survkit.models.parametric.boundaries import NEAR, nears_boundary
 from survkit.models.parametric.contributions import Ending, Wait, split_spells
 from survkit.models.parametric.equations import Equation
 from survkit.models.parametric.families import Family
 from survkit.models.parametric.likelihood import Block, Likelihood, build_likelihood
-from survkit.models.parametric.search import climb_each, find_maximum, heavy_tailed
-from survkit.numerics.newton import Optimum, Point
+from survkit.models.parametric.restarts import heavy_tailed
+from survkit.models.parametric.search import (
+    chart_of,
+    climb_each,
+    find_maximum,
+    inside_or_on_boundary,
+)
+from survkit.numerics.newton import Optimum, Point, maximise
 from survkit.numerics.searches import run_search
 from survkit.numerics.whitening import Whitening, whiten_past_wild, wild_values
 
@@ -69,10 +76,24 @@ class ParametricObjective(Objective):
         if iter_max:
             _require_some_survival(self.likelihood)
         if start is not None:
-            self.chart = concave_chart(self.likelihood)
-            return super().maximise(start, iter_max)
+            return self._search_from(start, iter_max)
         optimum, self.local_peak = find_maximum(self.likelihood, self.times, iter_max)
         return optimum
+
+    def _search_from(self, start: Point, iter_max: int) -> Optimum:
+        likelihood = self.likelihood
+        near, self.chart = partial(nears_boundary, likelihood), chart_of(likelihood)
+        found = maximise(
+            self, start, size=self.size, iter_max=iter_max, chart=self.chart, give_up=near
+        )
+        last = len(likelihood.parts) - 1
+        if (
+            iter_max
+            and self.family.simpler
+            and likelihood.range_of(last, found.point.theta)[1] < NEAR
+        ):
+            return inside_or_on_boundary(likelihood, found, self.times, iter_max)
+        return found
 
     def past_wild_values(self, optimum: Optimum, iter_max: int) -> Optimum:
         """Whiten by the other values, and climb from the fit without those rows and from this."""
@@ -110,9 +131,9 @@ class ParametricObjective(Objective):
         return np.repeat(self.family.units(self.times, typical), sizes)
 
     def check(self, optimum: Optimum, flat: Floats) -> None:
-        if (flat.size or not optimum.converged) and not self.family.limits_are_models:
+        if flat.size or not optimum.converged:
             travel = (optimum.point.theta - self._guess()) / self.units(optimum)
-            _require_maximum(self.tame, optimum.converged, flat, travel)
+            _require_maximum(self.tame, optimum, flat, travel)
 
     def _in_basis(self, whitening: Whitening) -> Likelihood:
         """Return the likelihood with any penalty restated for other working coefficients."""
@@ -164,47 +185,30 @@ def _require_some_survival(likelihood: Likelihood) -> None:
         )
 
 
-def _require_maximum(likelihood: Likelihood, converged: bool, flat: Floats, travel: Floats) -> None:
-    """Raise an error if the estimate of an ancillary parameter is infinite."""
+def _require_maximum(
+    likelihood: Likelihood, optimum: Optimum, flat: Floats, travel: Floats
+) -> None:
+    """Raise an error if the estimate of an ancillary parameter is infinite, and no boundary."""
+    family, theta = likelihood.family, optimum.point.theta
+
+    def is_lost(block: Block, i: int) -> bool:
+        level = np.linalg.norm(flat[likelihood.parts[i]].T @ block.columns[i], axis=0) > 1e-4
+        if i in family.boundaries:
+            level &= likelihood.predictor(block, theta, i) > NEAR
+        # A group with no events says nothing of its shape: its coefficients are just infinite.
+        return block.spells.ending is not Ending.CENSORED and bool(level.any())
+
     # A shape that runs off drags the scale along, so the last parameter is the one to name.
     for i in range(len(likelihood.parts) - 1, 0, -1):
-        part = likelihood.parts[i]
-        moved = np.concatenate([travel[part] @ block.columns[i] for block in likelihood.blocks])
-        farthest = moved[abs(moved).argmax()]
-        if converged:
-            # A group with no events says nothing of its shape: its coefficients are just infinite.
-            lost = any(
-                np.linalg.norm(flat[part].T @ block.columns[i], axis=0).max() > 1e-4
-                for block in likelihood.blocks
-                if block.spells.ending is not Ending.CENSORED
-            )
+        if family.limits_are_models and i <= len(family.core.ancillary):
+            return
+        farthest = max(likelihood.range_of(i, travel), key=abs)
+        if optimum.converged:
+            lost = any(is_lost(block, i) for block in likelihood.blocks)
         else:
-            lost = abs(farthest) > RUNAWAY
+            # A search can be on a boundary, and fail for another reason.
+            settled = i in family.boundaries and family.simpler and farthest < 0
+            lost = abs(farthest) > RUNAWAY and not settled
         if lost:
-            raise SurvkitError(_no_maximum(likelihood.family, i, farthest))
-
-
-def _no_maximum(family: Family, i: int, travel: float) -> str:
-    name = family.ancillary[i - 1]
-    opening = f"The {family.name} likelihood has no maximum: "
-    if i > 1:
-        return (
-            f"{opening}it keeps rising as {name} runs to {'plus' if travel > 0 else 'minus'}"
-            " infinity. The data cannot fix this many shape parameters; try a simpler family."
-        )
-    sign = getattr(family, "scale_sign", 0)
-    if sign * travel > 3:
-        return (
-            f"{opening}the scale runs to infinity. Under this model the chance of the event rises"
-            " with time, and in these data it does not. Check the response, or fix the scale"
-            " with dist='exponential'."
-        )
-    if sign * travel < -1:
-        return (
-            f"{opening}the scale runs to 0, because the model can fit the event times perfectly,"
-            " overall or in one group. Use fewer terms, or fix the scale with dist='exponential'."
-        )
-    return (
-        f"{opening}the data give no finite estimate of {name}, as when all rows are seen at one"
-        " time. Use fewer terms, or a family with no such parameter, such as dist='exponential'."
-    )
+            reason = family.why_no_maximum(i, farthest)
+            raise SurvkitError(f"The {family.name} likelihood has no maximum: {reason}")

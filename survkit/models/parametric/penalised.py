@@ -24,7 +24,7 @@ from survkit.models.parametric.families import Family
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
 from survkit.models.parametric.likelihood import Likelihood
 from survkit.models.parametric.objective import ParametricObjective
-from survkit.models.parametric.search import heavy_tailed
+from survkit.models.parametric.restarts import heavy_tailed
 from survkit.numerics.newton import Optimum, Point
 from survkit.numerics.whitening import Whitening
 

@@ -1,6 +1,7 @@
 """What the likelihood engine needs to know about a distribution."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,13 @@ from survkit.numerics.precision import as_decimals
 from survkit.numerics.roots import first_reaching
 
 _NODES, _NODE_WEIGHTS = leggauss(3)
+
+
+@dataclass(frozen=True)
+class MainTerm:
+    """The design of an ancillary parameter that is made of one term of the main equation."""
+
+    label: str
 
 
 class Family:
@@ -114,10 +122,41 @@ class Family:
             lambda t: jets.lift(self.log_cumhaz(t, *constants)).value, log_cumhaz, not self.positive
         )
 
+    def log_cumhaz_of_all_time(self, *parameters: Jet) -> Jet | None:
+        """Return log H at infinity if the family has a cure fraction as a parameter, else None."""
+        return None
+
     @property
-    def designs(self) -> Sequence[str | None]:
+    def designs(self) -> Sequence[str | MainTerm | None]:
         """The special that models each ancillary parameter, or None if it is a constant."""
         return ["ancillary", "ancillary2", *[None] * len(self.ancillary)][: len(self.ancillary)]
+
+    def coefficient_name(self, parameter: str, column: str) -> str:
+        """Name a coefficient of an ancillary parameter's equation."""
+        return f"{parameter}:{column}"
+
+    @property
+    def forms(self) -> Sequence["Family"]:
+        """The family in each metric that `metric=` may choose, the default first."""
+        return [self]
+
+    @property
+    def core(self) -> "Family":
+        """The family that the main equation describes, under any cure fraction or frailty."""
+        return self
+
+    @property
+    def boundaries(self) -> Mapping[int, str]:
+        """For each parameter that may be at minus infinity, by position, what to say if it is.
+
+        There it gives a simpler distribution. Its value is then -30, or -1000 in predictions.
+        """
+        return {}
+
+    @property
+    def simpler(self) -> "Family | None":
+        """The family of the other parameters, if the last one has such a boundary."""
+        return None
 
     @property
     def ratio_name(self) -> str | None:
@@ -132,6 +171,23 @@ class Family:
     def adapted(self, left: Floats, right: Floats, counts: Floats) -> "Family":
         """Return the family to fit to events in (left, right], as with its knots placed."""
         return self
+
+    def among(self, terms: Sequence[str]) -> "Family":
+        """Return the family for a model that has only these main terms."""
+        return self
+
+    def why_no_maximum(self, position: int, travel: float) -> str:
+        """Say why an ancillary parameter, which has moved this far, has no finite estimate."""
+        name = self.ancillary[position - 1]
+        if position > 1:
+            return (
+                f"it keeps rising as {name} runs to {'plus' if travel > 0 else 'minus'} infinity."
+                " The data cannot fix this many shape parameters; try a simpler family."
+            )
+        return (
+            f"the data give no finite estimate of {name}, as when all rows are seen at one time."
+            " Use fewer terms, or a family with no such parameter, such as dist='exponential'."
+        )
 
     def fit_warning(self, span: tuple[float, float], parameters: Sequence[Any]) -> str | None:
         """Say how the fitted parameters fail to give a distribution over the data's `span`."""

@@ -1,11 +1,11 @@
 """The built-in families, by the names that Stata and R give them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 
 from survkit.errors import SurvkitError, choose
 from survkit.models.parametric.families.base import Family
-from survkit.models.parametric.families.gompertz import Gompertz
 from survkit.models.parametric.families.laws import ExtremeValue, Logistic, Normal, StudentT
 from survkit.models.parametric.families.location_scale import LocationScale
 from survkit.models.parametric.families.log_gamma import LogGamma
@@ -20,11 +20,16 @@ _LOGLOGISTIC = LocationScale(Logistic(), "lngamma", "Loglogistic")
 STATA_FAMILIES: dict[str, list[Family]] = {
     "exponential": [replace(_EXPONENTIAL, metric="ph"), _EXPONENTIAL],
     "weibull": [replace(_WEIBULL, metric="ph"), _WEIBULL],
-    "gompertz": [Gompertz()],
     "lognormal": [_LOGNORMAL],
     "loglogistic": [_LOGLOGISTIC],
     "ggamma": [LocationScale(LogGamma(), "lnsigma", "Generalized gamma")],
 }
+
+
+def register(dist: str, *forms: Family) -> None:
+    """Give a family a name, by which `intervalreg`, saved files and the contract tests find it."""
+    STATA_FAMILIES[dist] = list(forms)
+
 
 _R_SCALE = "Log(scale)"
 R_FAMILIES: dict[str, LocationScale] = {
@@ -41,14 +46,19 @@ R_FAMILIES: dict[str, LocationScale] = {
 }
 
 
-def stata_family(dist: str | Family, metric: str | None) -> Family:
-    """Return the family that `intervalreg` means by these options."""
+def forms_of(dist: str | Family) -> Sequence[Family]:
+    """Return a distribution in each of its metrics, the default first."""
     if isinstance(dist, type):
         raise SurvkitError(f"dist= takes a family object, not a class: write {dist.__name__}().")
+    if isinstance(dist, Family):
+        return dist.forms
     _point_to_known_name(dist, "intervalreg")
-    forms = (
-        [dist] if isinstance(dist, Family) else STATA_FAMILIES[choose("dist", dist, STATA_FAMILIES)]
-    )
+    return STATA_FAMILIES[choose("dist", dist, STATA_FAMILIES)]
+
+
+def stata_family(dist: str | Family, metric: str | None) -> Family:
+    """Return the family that `intervalreg` means by these options."""
+    forms = forms_of(dist)
     if metric is None:
         return forms[0]
     choose("metric", metric, ("ph", "aft"))

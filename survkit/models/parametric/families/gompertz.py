@@ -8,6 +8,7 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.models.parametric.families.base import Family
+from survkit.models.parametric.families.catalogue import register
 from survkit.models.parametric.families.laws import ExtremeValue
 from survkit.models.parametric.families.location_scale import LocationScale
 from survkit.numerics.jets import Jet
@@ -52,3 +53,6 @@ class Gompertz(Family):
 
     def contains(self, other: Family) -> bool:
         return self == other or LocationScale(ExtremeValue(), 1.0).contains(other)
+
+
+register("gompertz", Gompertz())

@@ -97,6 +97,21 @@ class LocationScale(Family):
         main = 1.0 if self.metric == "ph" else float(np.exp(-log_precision))
         return [main, *[1.0] * len(self.ancillary)]
 
+    def why_no_maximum(self, position: int, travel: float) -> str:
+        growth = self.scale_sign * travel * (position == 1)
+        if growth > 3:
+            return (
+                "the scale runs to infinity. Under this model the chance of the event rises with"
+                " time, and in these data it does not. Check the response, or fix the scale with"
+                " dist='exponential'."
+            )
+        if growth < -1:
+            return (
+                "the scale runs to 0, because the model can fit the event times perfectly, overall"
+                " or in one group. Use fewer terms, or fix the scale with dist='exponential'."
+            )
+        return super().why_no_maximum(position, travel)
+
     def restatements(self) -> Mapping[str, Callable[[Any], Any]]:
         if self.scale == "ln_p":
             return {"p": np.exp, "1/p": lambda ln_p: np.exp(-ln_p)}

@@ -11,6 +11,8 @@ _SPELLINGS = {
     "lognormal": "lnorm lnormal lognorm logn ln loggaussian",
     "loglogistic": "llogis llogistic loglogis llog logl ll fisk",
     "ggamma": "gengamma gengammaorig generalizedgamma generalisedgamma ggam gg",
+    "gamma": "gam",
+    "genf": "genforig generalizedf generalisedf",
     "gaussian": "normal norm gauss",
     "logistic": "logis",
     "extreme": "extremevalue gumbel gumbell sev",
@@ -21,13 +23,8 @@ _NAMES = {each: name for name, others in _SPELLINGS.items() for each in (name, *
 _WITH_METRIC = ("exponential", "weibull")
 
 _OTHER_MODELS = {
-    "gamma": (
-        "The two-parameter gamma distribution is not built in. It is a special case of the"
-        " generalized gamma: intervalreg(formula, data, dist='ggamma')."
-    ),
-    "genf genforig": (
-        "The generalized F distribution is not built in. The nearest is its limit, the generalized"
-        " gamma: intervalreg(formula, data, dist='ggamma'). Others can subclass sk.Family."
+    "cure mixturecure flexsurvcure strsmix strsnmix": (
+        "For a cure model, use intervalreg(formula, data, dist=sk.Cure('weibull'))."
     ),
     "spline splines survspline flexsurvspline roystonparmar rp stpm stpm2 stpm3 crcspline": (
         "For a spline model, use intervalreg(formula, data, dist=sk.RoystonParmar(df=3))."
