@@ -4,20 +4,23 @@ Each has its mode at 0.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from survkit.arrays import Floats
-from survkit.numerics.jets import Jet
+from survkit.numerics.jets import STENCIL, Jet, compose, five_point
 from survkit.numerics.roots import first_reaching
 
 Partials = tuple[Floats, Floats, Floats]
 """A function of z, with its first and second derivatives."""
 
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+_ARMS = STENCIL[STENCIL != 0]
 
 
 class Law(ABC):
@@ -77,10 +80,41 @@ class DensityLaw(Law):
         """Return the log of the area beyond z, away from 0, and the log of f(z) over that area."""
 
     def log_cumhaz(self, z: Jet, *shape: Jet) -> Jet:
-        return z.chain(*self.cumhaz_partials(z.value))
+        return self._differentiated(self.cumhaz_partials, z, *shape)
 
     def log_hazard(self, z: Jet, *shape: Jet) -> Jet:
-        return z.chain(*self.hazard_partials(z.value))
+        return self._differentiated(self.hazard_partials, z, *shape)
+
+    def shape_steps(self, z: Floats, *shape: Any) -> list[Floats]:
+        """Return a step for each shape, by which derivatives are taken as differences."""
+        return []
+
+    def _differentiated(self, partials: Callable[..., Partials], z: Jet, *shape: Jet) -> Jet:
+        values = [each.value for each in shape]
+        if not any(each.first for each in shape):
+            return z.chain(*partials(z.value, *values))
+        steps, count = self.shape_steps(z.value, *values), len(shape)
+        # One call covers a stencil along each shape, and one along the diagonal of each pair.
+        pairs = list(combinations(range(count), 2)) * (z.second is not None)
+        lines = [*zip(range(count)), *pairs]
+        moves = [np.append(0, np.outer([k in line for line in lines], _ARMS)) for k in range(count)]
+        axes = (-1, *[1] * np.broadcast(z.value, *values).ndim)
+        moved = (v + m.reshape(axes) * h for v, m, h in zip(values, moves, steps, strict=True))
+        value, by_z, by_z_twice = partials(z.value, *moved)
+
+        def along(line: int, found: Floats) -> tuple[Floats, Floats]:
+            arms = found[4 * line + 1 : 4 * line + 5]
+            return five_point(np.array([*arms[:2], found[0], *arms[2:]]), 1.0)
+
+        slopes, bends = zip(*(along(line, value) for line in range(len(lines))), strict=True)
+        curvatures = {(0, 0): by_z_twice[0]}
+        for k, step in enumerate(steps):
+            curvatures[0, k + 1] = along(k, by_z)[0] / step
+            curvatures[k + 1, k + 1] = bends[k] / step**2
+        for (j, k), both in zip(pairs, bends[count:], strict=True):
+            curvatures[j + 1, k + 1] = (both - bends[j] - bends[k]) / (2 * steps[j] * steps[k])
+        first = [by_z[0], *(slope / step for slope, step in zip(slopes, steps, strict=False))]
+        return compose(value[0], [z, *shape], first, curvatures)
 
     def cumhaz_partials(self, z: Floats, *shape: Any) -> Partials:
         """Return log H(z) and its derivatives."""

@@ -5,7 +5,6 @@ extreme-value one at kappa = 1 and tends to the normal at kappa = 0, where a is 
 single formula for its tail is accurate everywhere.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,9 +20,7 @@ from survkit.models.parametric.families.laws import (
     ExtremeValue,
     Law,
     Normal,
-    Partials,
 )
-from survkit.numerics.jets import STENCIL, Jet, compose, five_point
 from survkit.numerics.logspace import exp_remainder
 
 _NEAR_NORMAL = 0.03
@@ -46,11 +43,8 @@ class LogGamma(DensityLaw):
     # The likelihood can have a peak on each side of the lognormal.
     shape_starts = ((1.0,), (0.0,), (-1.0,))
 
-    def log_cumhaz(self, z: Jet, *shape: Jet) -> Jet:
-        return _with_kappa(self.cumhaz_partials, z, *shape)
-
-    def log_hazard(self, z: Jet, *shape: Jet) -> Jet:
-        return _with_kappa(self.hazard_partials, z, *shape)
+    def shape_steps(self, z: Floats, *shape: Any) -> list[Floats]:
+        return [shape_step(z, shape[0])]
 
     def density_slopes(self, z: Floats, *shape: Any) -> tuple[Any, Any]:
         exponent = _exponent(z, shape[0])
@@ -60,7 +54,7 @@ class LogGamma(DensityLaw):
         # Reflecting z reverses the sign of kappa, so every tail is an upper one.
         x, kappa = np.broadcast_arrays(abs(z), np.where(z > 0, shape[0], -shape[0]))
         drop = x * x * exp_remainder(_exponent(x, kappa))
-        log_density = -LOG_ROOT_2PI - _stirling_error(np.square(shape[0])) - drop
+        log_density = -LOG_ROOT_2PI - stirling_error(np.square(shape[0])) - drop
         far = drop > _FAR_TAIL
         near_normal = ~far & (abs(kappa) < _NEAR_NORMAL)
         ordinary = ~far & ~near_normal
@@ -78,16 +72,9 @@ class LogGamma(DensityLaw):
         return isinstance(other, LogGamma | ExtremeValue | Normal)
 
 
-def _with_kappa(partials: Callable[..., Partials], z: Jet, kappa: Jet) -> Jet:
-    if not kappa.first:
-        return z.chain(*partials(z.value, kappa.value))
-    # The law depends on kappa through kappa z, so the step shrinks in the tails.
-    step = 3e-3 * np.maximum(4 / np.maximum(abs(z.value), 4), abs(kappa.value) / 3)
-    offsets = STENCIL.reshape(-1, *[1] * np.ndim(step)) * step
-    value, by_z, by_z_twice = partials(z.value, kappa.value + offsets)
-    by_kappa, by_kappa_twice = five_point(value, step)
-    curvatures = {(0, 0): by_z_twice[2], (0, 1): five_point(by_z, step)[0], (1, 1): by_kappa_twice}
-    return compose(value[2], [z, kappa], [by_z[2], by_kappa], curvatures)
+def shape_step(z: Floats, kappa: Floats) -> Floats:
+    """Return a step for differences in kappa. It acts through kappa z, so tails need less."""
+    return np.asarray(3e-3 * np.maximum(4 / np.maximum(abs(z), 4), abs(kappa) / 3))
 
 
 def _exponent(z: Floats, kappa: Floats) -> Floats:
@@ -96,7 +83,7 @@ def _exponent(z: Floats, kappa: Floats) -> Floats:
     return exponent
 
 
-def _stirling_error(inverse: Floats) -> Floats:
+def stirling_error(inverse: Floats) -> Floats:
     """Return log Gamma(a) less Stirling's formula, from 1 / a."""
     a = 1 / inverse
     direct = special.gammaln(a) - (a - 0.5) * np.log(a) + a - LOG_ROOT_2PI
