@@ -40,7 +40,9 @@ from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.models.interval_cox.fitted import IntervalCoxFit
 from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.models.parametric.families import Family, Piecewise, RoystonParmar
+from survkit.models.parametric.families.cure import Cure
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
+from survkit.models.parametric.frailty_fit import ParametricFrailtyFit
 from survkit.nonparametric.concordance import Concordance
 from survkit.nonparametric.rank_tests import RankTest
 from survkit.output.report import Report
@@ -71,6 +73,7 @@ __all__ = [
     "Contrast",
     "CoxFit",
     "CoxnetFit",
+    "Cure",
     "Curves",
     "Diagnosis",
     "Estimate",
@@ -84,6 +87,7 @@ __all__ = [
     "ModelFrame",
     "NetBenefit",
     "ParametricFit",
+    "ParametricFrailtyFit",
     "PenalisedFit",
     "Piecewise",
     "Pooled",

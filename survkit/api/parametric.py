@@ -9,18 +9,26 @@ from survkit.errors import completed, public
 from survkit.estimation.penalties import penalties_of
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Accepts, ModelFrame, model_frame
-from survkit.models.parametric.equations import Equation, r_equations, stata_equations
+from survkit.models.parametric.accepted import RESPONSES, accepts_of
+from survkit.models.parametric.equations import (
+    Equation,
+    r_equations,
+    require_terms,
+    stata_equations,
+)
 from survkit.models.parametric.families import Family, r_family, stata_family
 from survkit.models.parametric.families.catalogue import R_FAMILIES
+from survkit.models.parametric.families.frailty import WithFrailty
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
+from survkit.models.parametric.frailty_fit import ParametricFrailtyFit, SharedFrailtyFit
+from survkit.models.parametric.frailty_term import with_frailty
 from survkit.models.parametric.objective import solve
 from survkit.models.parametric.penalised import (
     PenalisedParametricFit,
     PenalisedSurvregFit,
     solve_penalised,
 )
-
-_RESPONSES = ("right", "counting", "left", "interval")
+from survkit.models.parametric.relative import check_background
 
 
 @public
@@ -30,6 +38,7 @@ def intervalreg(
     dist: str | Family = "weibull",
     metric: str | None = None,
     *,
+    frailty: str | None = None,
     weights: Any = None,
     weight_type: str | None = None,
     subset: Any = None,
@@ -50,14 +59,19 @@ def intervalreg(
     formula : str
         `Surv(...) ~ terms`. `ancillary(terms)` and `ancillary2(terms)` model the first and second
         ancillary parameter, and `strata(g)` adds the factor `g` to every equation. `offset()`,
-        `cluster()`, `pspline()` and `ridge()` are as in R.
+        `cluster()`, `pspline()` and `ridge()` are as in R. `cure(terms)` models the cure fraction
+        of a `Cure` family, and `bhazard(rate)` gives a model of relative survival.
+        `frailty(g, dist="gamma" or "invgauss")` gives each group a shared frailty; if a group has
+        no row from time 0, it also needs `entry="conditional"` or `entry="truncated"`.
     data : DataFrame, dict, or polars or Arrow table, optional
     dist : str or Family, default "weibull"
-        "exponential", "weibull", "gompertz", "lognormal", "loglogistic" or "ggamma"; or an object,
-        such as `RoystonParmar()` or `Piecewise(cuts)`.
+        "exponential", "weibull", "gompertz", "lognormal", "loglogistic", "gamma", "ggamma" or
+        "genf"; or an object, such as `RoystonParmar()`, `Piecewise(cuts)` or `Cure("weibull")`.
     metric : {"ph", "aft"}, optional
         Proportional hazards or accelerated failure time. The exponential and Weibull have both,
         and default to "ph".
+    frailty : {"gamma", "invgauss"}, optional
+        Give each row a frailty of its own (an unshared frailty), with this distribution.
     weights, subset, cluster, id : str, array or Series, optional
         A column name, an R expression or the values. `id` names each row's subject, and a robust
         variance clusters on it if there is no `cluster`.
@@ -90,33 +104,28 @@ def intervalreg(
     -11.115197
     """
     family = stata_family(dist, metric)
-    modelled = [design for design in dict.fromkeys(family.designs) if isinstance(design, str)]
-    accepts = Accepts(
-        fitter="intervalreg",
-        responses=_RESPONSES,
-        specials=("strata", "cluster", "offset", "pspline", "ridge", *modelled),
-        strata="equations",
-        positive_times=family.positive,
-        signed_times=not family.positive,
-        hints={
-            "ancillary": f"The {family.name} family has no ancillary parameter.",
-            "ancillary2": f"The {family.name} family has no second ancillary equation.",
-        },
-    )
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
     shared |= {"robust": robust, "env": env, "na_action": na_action}
-    frame = model_frame(formula, data, accepts, **shared, id=id)
-    options = {"dist": dist, "metric": metric, "init": init, "iter_max": iter_max}
+    frame = model_frame(formula, data, accepts_of(family), **shared, id=id)
+    require_terms(frame.schema, family)
+    check_background(frame)
+    options = {"dist": dist, "metric": metric, "frailty": frailty}
+    options |= {"init": init, "iter_max": iter_max}
     return cast(ParametricFit, Recipe(_fit_intervalreg, intervalreg, options).fit(frame))
 
 
 def _fit_intervalreg(frame: ModelFrame, recipe: Recipe) -> ParametricFit:
-    family = stata_family(recipe.options["dist"], recipe.options["metric"])
-    counts = frame.sampling.frequencies
+    options, response, counts = recipe.options, frame.response, frame.sampling.frequencies
+    family = stata_family(options["dist"], options["metric"])
+    # A refit without a term has no time-varying effect of it either.
+    family = family.among([term.label for term in frame.designs["main"].terms])
     family = family.adapted(
-        frame.response.left, frame.response.right, np.ones(frame.n) if counts is None else counts
+        response.left, response.right, np.ones(frame.n) if counts is None else counts
     )
+    family = with_frailty(family, frame, options["frailty"])
     kind = PenalisedParametricFit if penalties_of(frame) else ParametricFit
+    if isinstance(family, WithFrailty):
+        kind = SharedFrailtyFit if family.shared else ParametricFrailtyFit
     return kind(**_fields(frame, recipe, family, stata_equations(frame.schema, family)))
 
 
@@ -182,7 +191,7 @@ def survreg(
     family = r_family(dist, scale, parms)
     accepts = Accepts(
         fitter="survreg",
-        responses=_RESPONSES,
+        responses=RESPONSES,
         specials=("cluster", "offset", "pspline", "ridge", *["strata"] * len(family.ancillary)),
         positive_times=family.positive,
         signed_times=not family.positive,

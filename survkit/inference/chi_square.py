@@ -67,6 +67,18 @@ class Test(Displayed):
         return test_table({self.title: self}).reset_index()
 
 
+class BoundaryTest(Test):
+    """A test in which one parameter, such as a variance, is on its boundary under the null.
+
+    Half the time it is estimated there too, and the statistic then has one df fewer.
+    """
+
+    @property
+    def p_value(self) -> float:
+        fewer = Test(self.statistic, self.df - 1).p_value if self.df > 1 else self.statistic <= 0
+        return (super().p_value + fewer) / 2
+
+
 def test_table(tests: Mapping[str, Test]) -> pd.DataFrame:
     """Return one row for each named test."""
     rows = [(test.statistic, test.df, test.p_value) for test in tests.values()]

@@ -4,6 +4,8 @@ A row survives from its entry to the left end of its interval, and then has the 
 instant, has it somewhere in the interval, or is seen no more:
 
     log L = -H(entry, left) + { log h(left)  |  log(1 - exp(-H(left, right)))  |  0 }
+
+In a model of relative survival, h(left) also has the population's expected hazard.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,8 +16,9 @@ from typing import Any
 import numpy as np
 
 from survkit.arrays import Floats, Ints
-from survkit.frame import Response
+from survkit.frame import ModelFrame
 from survkit.models.parametric.families import Family
+from survkit.models.parametric.relative import background_hazards
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 from survkit.numerics.logspace import log_failure
@@ -50,6 +53,7 @@ class Spells:
     entry: Floats
     left: Floats
     right: Floats
+    background: Floats | None = None  # the expected hazard at exact times
 
     def rough_times(self) -> Floats:
         """Return a time near each row's event, from which to start a search."""
@@ -57,34 +61,45 @@ class Spells:
             return self.right[np.isfinite(self.right)]
         return (self.left + self.right) / 2 if self.ending is Ending.INTERVAL else self.left
 
-    def loglik(self, family: Family, parameters: Sequence[Jet]) -> Jet:
-        """Return each row's log likelihood."""
+    def parts(self, family: Family, parameters: Sequence[Jet]) -> tuple[Jet | None, Jet | None]:
+        """Return H(entry, left), and log h(left) or log H(left, right), or None for either."""
 
         def log_cumhaz(times: Floats) -> Jet:
             return jets.lift(family.log_cumhaz(times, *parameters))
 
-        total = Jet(np.zeros(len(self.left)))
+        waited = ending = None
         if self.wait is Wait.NONE_AT_ORIGIN:
-            return log_failure(log_cumhaz(self.right)) if self.ending is Ending.INTERVAL else total
+            return None, log_cumhaz(self.right) if self.ending is Ending.INTERVAL else None
         if self.wait is Wait.FROM_ORIGIN or self.ending is Ending.INTERVAL:
             at_left = log_cumhaz(self.left)
         if self.ending is Ending.EXACT:
-            total = jets.lift(family.log_hazard(self.left, *parameters))
+            ending = jets.lift(family.log_hazard(self.left, *parameters))
         elif self.ending is Ending.INTERVAL:
-            total = log_failure(
-                family.log_cumhaz_between(self.left, self.right, parameters, at_left)
-            )
+            ending = family.log_cumhaz_between(self.left, self.right, parameters, at_left)
         if self.wait is Wait.FROM_ORIGIN:
-            return total - jets.exp(at_left)
-        if self.wait is Wait.FROM_ENTRY:
+            waited = jets.exp(at_left)
+        elif self.wait is Wait.FROM_ENTRY:
             at_entry = log_cumhaz(self.entry)
-            waited = family.log_cumhaz_between(self.entry, self.left, parameters, at_entry)
-            return total - jets.exp(waited)
-        return total
+            waited = jets.exp(
+                family.log_cumhaz_between(self.entry, self.left, parameters, at_entry)
+            )
+        return waited, ending
+
+    def loglik(self, family: Family, parameters: Sequence[Jet]) -> Jet:
+        """Return each row's log likelihood."""
+        waited, total = self.parts(family, parameters)
+        if total is None:
+            total = Jet(np.zeros(len(self.left)))
+        elif self.ending is Ending.INTERVAL:
+            total = log_failure(total)
+        elif self.background is not None:
+            total = jets.log_add(total, Jet(np.log(self.background)))
+        return total if waited is None else total - waited
 
 
-def split_spells(response: Response, positive: bool) -> Iterator[tuple[Ints, Spells]]:
+def split_spells(frame: ModelFrame, positive: bool) -> Iterator[tuple[Ints, Spells]]:
     """Yield the rows in blocks of one form each, with their positions."""
+    response, rates = frame.response, background_hazards(frame)
     origin = 0.0 if positive else -np.inf
     for first in range(0, len(response.left), BLOCK_ROWS):
         block = slice(first, first + BLOCK_ROWS)
@@ -99,18 +114,20 @@ def split_spells(response: Response, positive: bool) -> Iterator[tuple[Ints, Spe
             rows = np.flatnonzero(form == code)
             kind = Wait(code // 3)
             entries = entry[rows] if kind is Wait.FROM_ENTRY else entry[:0]
-            yield first + rows, Spells(kind, Ending(code % 3), entries, left[rows], right[rows])
+            background = None if rates is None else rates[block][rows]
+            spells = Spells(kind, Ending(code % 3), entries, left[rows], right[rows], background)
+            yield first + rows, spells
 
 
 def row_logliks(
-    family: Family, response: Response, parameters: Sequence[Jet], count: int, order: int
+    family: Family, frame: ModelFrame, parameters: Sequence[Jet], count: int, order: int
 ) -> Jet:
     """Return every row's log likelihood, with derivatives by variables 0 to `count` - 1."""
-    n = len(response.left)
+    n = frame.n
     first = {i: np.zeros(n) for i in range(count)}
     second = {(i, j): np.zeros(n) for j in range(count) for i in range(j + 1) if order == 2}
     value = np.empty(n)
-    for rows, spells in split_spells(response, family.positive):
+    for rows, spells in split_spells(frame, family.positive):
         part = spells.loglik(family, [_select(parameter, rows) for parameter in parameters])
         value[rows] = part.value
         for i, derivative in part.first.items():

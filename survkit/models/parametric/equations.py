@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from survkit.arrays import Floats, Ints
+from survkit.errors import SurvkitError, listing, suggest
 from survkit.frame import Rows
 from survkit.frame.rows import Schema
 from survkit.models.parametric.families import Family
@@ -71,6 +72,19 @@ def stata_equations(schema: Schema, family: Family) -> tuple[Equation, ...]:
         names = tuple(family.coefficient_name(parameter, column) for column in equation.names)
         equations.append(replace(equation, names=names))
     return tuple(equations)
+
+
+def require_terms(schema: Schema, family: Family) -> None:
+    """Raise an error unless the formula has each term that the family gives a further effect."""
+    terms = {term.label: term for term in schema.designs["main"].terms}
+    for label in (source.label for source in family.designs if isinstance(source, MainTerm)):
+        if label not in terms:
+            raise SurvkitError(
+                f"tvc= names {label!r}, which is no term of the formula.{suggest(label, terms)}"
+                f" Its terms are {listing(terms, 10) or 'none'}."
+            )
+        if terms[label].special:
+            raise SurvkitError(f"tvc= cannot take the penalised term {label}. Use ns() for it.")
 
 
 def r_equations(schema: Schema, family: Family) -> tuple[Equation, ...]:

@@ -11,8 +11,10 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, listing
 from survkit.estimation.description import coefficient_table, search_warnings
+from survkit.estimation.estimates import Estimates
 from survkit.estimation.fit import Fit
 from survkit.frame import Rows
+from survkit.inference.chi_square import BoundaryTest, Test
 from survkit.inference.estimates import Estimate
 from survkit.models.parametric.boundaries import NEAR
 from survkit.models.parametric.contributions import row_logliks
@@ -21,6 +23,7 @@ from survkit.models.parametric.equations import Equation, positions_of, predicto
 from survkit.models.parametric.families import Family, LocationScale
 from survkit.models.parametric.model import ParametricModel
 from survkit.models.parametric.objective import ParametricObjective, solve
+from survkit.models.parametric.relative import background_hazards, excess_shares
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 from survkit.numerics.whitening import spans
@@ -51,7 +54,8 @@ class ParametricFit(ParametricModel, Fit):
 
     @property
     def title(self) -> str:
-        return f"{self.family.name} regression{_METRICS[self.family.metric]}"
+        relative = " for relative survival" * self._relative
+        return f"{self.family.name} regression{relative}{_METRICS[self.family.metric]}"
 
     def parameters(self, rows: Rows, order: int = 0) -> list[Jet]:
         """Return each parameter's value in each row, with derivatives up to `order`."""
@@ -75,7 +79,7 @@ class ParametricFit(ParametricModel, Fit):
 
     def row_scores(self) -> Floats:
         parameters = self.parameters(self.frame, order=1)
-        rows = row_logliks(self.family, self.response, parameters, len(parameters), order=1)
+        rows = row_logliks(self.family, self.frame, parameters, len(parameters), order=1)
         return self.by_coefficient(list(rows.first.values()))
 
     def _objective(self) -> ParametricObjective:
@@ -86,42 +90,86 @@ class ParametricFit(ParametricModel, Fit):
         main = self.equations[0]
         if main.constant:
             return self.loglik, self.df
-        equations = (Equation(("(Intercept)",), "constant"), *self.equations[1:])
+        others = [equation for equation in self.equations[1:] if not equation.term]
+        constant = Equation(("(Intercept)",), "constant")
+        loglik, df = self._maximum_of(self.family.among([]), [constant, *others])
+        nested = main.intercept or spans(self.frame.matrix(), np.ones((self.n, 1)))
+        return loglik, df if nested else np.nan
+
+    def _maximum_of(self, family: Family, equations: Sequence[Equation]) -> tuple[float, float]:
+        """Return the log likelihood and df of a smaller model, or NaN if it has no maximum."""
         try:
             with np.errstate(all="ignore"):
-                null = solve(self.frame, self.family, equations)
-        except SurvkitError:  # it has no maximum, though this model has
+                found = solve(self.frame, family, equations)
+        except SurvkitError:
             return np.nan, np.nan
-        nested = main.intercept or spans(self.frame.matrix(), np.ones((self.n, 1)))
-        df = int(np.isfinite(null["estimate"]).sum()) if nested else np.nan
-        return (null["loglik"], df) if null["converged"] else (np.nan, np.nan)
+        df = int(np.isfinite(found["estimate"]).sum())
+        return (found["loglik"], df) if found["converged"] else (np.nan, np.nan)
+
+    @property
+    def _likelihood(self) -> str:
+        return "relative survival" if self._relative else super()._likelihood
+
+    def _outcomes(self) -> list[Floats]:
+        rates = background_hazards(self.frame)
+        return super()._outcomes() + ([] if rates is None else [rates * self.response.event])
+
+    @cached_property
+    def _excess_shares(self) -> Floats:
+        """With `bhazard()`, the chance that each row had an event from the excess hazard."""
+        with np.errstate(all="ignore"):
+            log_hazard = self.distribution(self.frame).log_hazard(self.response.left).value
+            return excess_shares(self.frame, log_hazard)
 
     def _contains(self, other: Fit) -> bool:
         if not isinstance(other, ParametricFit):
             return super()._contains(other)
         if not self.family.contains(other.family):
             return False
-        ours, theirs = self.matrices(self.frame), other.matrices(other.frame)
-        theirs += [np.ones((self.n, 1))] * (len(ours) - len(theirs))
         # With a varying shape or an offset, the two metrics are different models.
-        differ = other.varying_shape or not (self.frame.offset is other.frame.offset is None)
+        differ = other.ratios_vary or not (self.frame.offset is other.frame.offset is None)
         if self.family.metric != other.family.metric and differ:
             return False
-        return super()._contains(other) and all(map(spans, ours[1:], theirs[1:]))
+        theirs, constant = other._ancillary_designs(), np.ones((self.n, 1))
+        within = (
+            spans(x, theirs.get(key, constant)) for key, x in self._ancillary_designs().items()
+        )
+        return super()._contains(other) and all(within)
+
+    def _ancillary_designs(self) -> dict[int | str, Floats]:
+        """Return each further design, by its parameter's position, or outside the core its name."""
+        own, names = len(self.family.core.ancillary), self.family.ancillary
+        return {
+            k if k < own else names[k]: equation.matrix(self.frame)
+            for k, equation in enumerate(self.equations[1:])
+            if not equation.term
+        }
+
+    def _test_against(self, smaller: Estimates) -> Test:
+        test = super()._test_against(smaller)
+        if not isinstance(smaller, ParametricFit):
+            return test
+        had = {smaller.family.ancillary[k - 1] for k in smaller.family.boundaries}
+        added = [k for k in self.family.boundaries if self.family.ancillary[k - 1] not in had]
+        if len(added) == 1 and self.equations[added[0]].constant:
+            return BoundaryTest(test.statistic, test.df, test.title)
+        return test
 
     def _tables(self, level: float, brief: bool) -> list[Table]:
-        tables = super()._tables(level, brief)
-        tables.append(coefficient_table(self, slice(self.main.stop, None), level, brief))
-        restatements = self.family.restatements()
-        if not restatements or not self.equations[1].constant:
-            return tables
-        where = slice(self.main.stop, self.main.stop + 1)
-        error = self._std_errors(self.root)[where]
-        rows = [Estimate(self.estimate[where], error, back) for back in restatements.values()]
-        values = np.array([[e.value, e.std_error, *e.limits(level)] for e in rows])[:, :, 0]
+        further = coefficient_table(self, slice(self.main.stop, None), level, brief)
+        return [*super()._tables(level, brief), further, self._restated(level, brief)]
+
+    def _restated(self, level: float, brief: bool) -> Table:
+        """Lay out the familiar forms of the ancillary parameters that are the same in all rows."""
+        errors, rows = self._std_errors(self.root), {}
+        for k, part in enumerate(positions_of(self.equations)):
+            if k and self.equations[k].constant and k not in self._on_boundary:
+                for name, back in self.family.restated(k).items():
+                    each = Estimate(self.estimate[part], errors[part], back)
+                    rows[name] = np.concatenate([each.value, each.std_error, *each.limits(level)])
         headings = ["estimate", "se", f"lower {percent(level)}", f"upper {percent(level)}"]
-        columns = {h: numbers(values[:, k]) for k, h in enumerate(headings[: 2 if brief else 4])}
-        return [*tables, Table(list(restatements), columns)]
+        columns = zip(headings[: 2 if brief else 4], zip(*rows.values(), strict=True), strict=False)
+        return Table(list(rows), {heading: numbers(values) for heading, values in columns})
 
     def _fit_warnings(self, asked_to_converge: bool = True) -> list[str]:
         bounded = {name for k in self._on_boundary for name in self.equations[k].names}
@@ -157,7 +205,15 @@ class ParametricFit(ParametricModel, Fit):
         return [fit_warning] if fit_warning else []
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = list(self.family.notes)
+        if self._relative:
+            weights = self.frame.sampling.row_weights
+            share = weights @ self._excess_shares / (weights @ self.response.event)
+            notes.append(
+                f"The model is of the excess hazard, which accounts for {share:.1%} of the events."
+                " Predictions are of relative survival. The log likelihood leaves out the expected"
+                " cumulative hazard, which is a constant."
+            )
         if self.ratios_vary and self.family.ratio_name:
             notes.append(
                 "The ancillary parameters depend on covariates, so exp(coef) is not one ratio for"

@@ -1,30 +1,34 @@
 """The whole log likelihood with its score and information, in one pass over blocks of rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
-from survkit.arrays import Floats
+from survkit.arrays import Floats, Ints
 from survkit.estimation.penalties import penalise
 from survkit.frame import ModelFrame
-from survkit.frame.rows import response_of
 from survkit.models.parametric.contributions import Spells, split_spells
 from survkit.models.parametric.equations import Equation
 from survkit.models.parametric.families import Family
 from survkit.numerics import jets
+from survkit.numerics.jets import Jet
 from survkit.numerics.newton import Point
 from survkit.numerics.threads import map_blocks, narrow_rows
 from survkit.numerics.whitening import Whitening, consecutive, whiten
+
+Sums = tuple[float, Floats, Floats]
+"""A log likelihood, its score, and the upper triangle of its second derivatives."""
 
 
 @dataclass(frozen=True)
 class Block:
     """Some rows, with each equation's working columns as a (columns, rows) array."""
 
+    rows: Ints  # their positions in the model frame
     spells: Spells
     columns: Sequence[Floats]
     weights: Floats | None
@@ -85,16 +89,22 @@ class Likelihood:
 
     def __call__(self, theta: Floats) -> Point:
         work = narrow_rows(self.n, len(theta))
-        results = map_blocks(partial(self._of_block, theta), self.blocks, work)
+        return self.total(theta, map_blocks(partial(self._of_block, theta), self.blocks, work))
+
+    def total(self, theta: Floats, results: Iterable[Sums]) -> Point:
+        """Add up the sums of the blocks, and subtract any penalty."""
         loglik, score, hessian = (sum(parts[1:], parts[0]) for parts in zip(*results, strict=True))
         point = Point(theta, loglik, score, -(np.triu(hessian) + np.triu(hessian, 1).T))
         return point if self.penalty is None else penalise(point, self.penalty)
 
-    def _of_block(self, theta: Floats, block: Block) -> tuple[float, Floats, Floats]:
-        parts, score, hessian = self.parts, np.zeros(len(theta)), np.zeros((len(theta),) * 2)
-        rows = block.spells.loglik(
-            self.family, jets.variables(self.predictors(block, theta), order=2)
-        )
+    def _of_block(self, theta: Floats, block: Block) -> Sums:
+        parameters = jets.variables(self.predictors(block, theta), order=2)
+        return self.sums(block, block.spells.loglik(self.family, parameters))
+
+    def sums(self, block: Block, rows: Jet) -> Sums:
+        """Add up the rows' log likelihoods, and turn their derivatives into the coefficients'."""
+        parts, count = self.parts, self.parts[-1].stop
+        score, hessian = np.zeros(count), np.zeros((count, count))
         for i, slope in rows.first.items():
             score[parts[i]] = np.dot(block.columns[i], block.weighted(slope))
         for (i, j), curvature in (rows.second or {}).items():
@@ -141,9 +151,14 @@ class Likelihood:
             for alike in by_form.values()
             for first in range(0, len(alike), step)
         ]
-        blocks = map_blocks(partial(_thin_and_join, step=step), runs, self.n)
+        blocks = map_blocks(
+            partial(_thin_and_join, sample=partial(self._sample, step)), runs, self.n
+        )
         penalty = None if self.penalty is None else self.penalty / np.sqrt(step)
-        return replace(self, blocks=blocks, penalty=penalty)
+        return replace(self, blocks=[block for block in blocks if block.n], penalty=penalty)
+
+    def _sample(self, step: int, block: Block) -> Any:
+        return slice(None, None, step)
 
     def with_constant(self, which: Sequence[int]) -> Self:
         """Return the likelihood in which these equations are a lone intercept."""
@@ -157,15 +172,18 @@ class Likelihood:
         return replace(self, blocks=[simplified(b) for b in self.blocks], constant=constant)
 
 
-def _thin_and_join(blocks: Sequence[Block], step: int) -> Block:
+def _thin_and_join(blocks: Sequence[Block], sample: Callable[[Block], Any]) -> Block:
+    chosen = [sample(block) for block in blocks]
+
     def join(parts: Iterable[Any]) -> Any:
-        kept = [part[..., ::step] for part in parts if part is not None]
+        pairs = zip(parts, chosen, strict=True)
+        kept = [x[..., rows] if x.shape[-1] else x for x, rows in pairs if x is not None]
         return np.concatenate(kept, axis=-1) if kept else None
 
-    spells = [block.spells for block in blocks]
-    times = {end: join(getattr(s, end) for s in spells) for end in ("entry", "left", "right")}
+    spells, names = [block.spells for block in blocks], ("entry", "left", "right", "background")
     return Block(
-        replace(spells[0], **times),
+        join(block.rows for block in blocks),
+        replace(spells[0], **{name: join(getattr(s, name) for s in spells) for name in names}),
         [join(parts) for parts in zip(*(block.columns for block in blocks), strict=True)],
         join(block.weights for block in blocks),
         join(block.offset for block in blocks),
@@ -179,7 +197,7 @@ def build_likelihood(
 
     `pinned` holds any contrasts of the main coefficients that a penalty is to pin down.
     """
-    groups = list(split_spells(response_of(frame), family.positive))
+    groups = list(split_spells(frame, family.positive))
     positions = [rows for rows, _ in groups]
     columns = [
         [matrix.T for matrix in map_blocks(partial(equation.matrix, frame), positions, frame.n)]
@@ -191,6 +209,7 @@ def build_likelihood(
     ]
     blocks = [
         Block(
+            rows,
             spells,
             [parts[number] for parts in columns],
             None if frame.weights is None else frame.weights[rows],

@@ -1,12 +1,16 @@
 """A parametric model, whether fitted or loaded."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
 
 from survkit.estimation.model import Model
 from survkit.frame import Rows
 from survkit.models.parametric.distribution import FamilyDistribution, FamilyModel
-from survkit.models.parametric.equations import Equation
+from survkit.models.parametric.equations import Equation, positions_of
 from survkit.models.parametric.families import Family, LocationScale
+from survkit.models.parametric.relative import NOT_WITH_BHAZARD, bhazard_terms
 
 
 class ParametricModel(Model):
@@ -20,7 +24,8 @@ class ParametricModel(Model):
     @property
     def ratios_vary(self) -> bool:
         """Whether a change in a main covariate may also change an ancillary parameter."""
-        return self.varying_shape
+        own = self.equations[1 : 1 + len(self.family.core.ancillary)]
+        return not all(equation.constant for equation in own)
 
     @property
     def varying_shape(self) -> bool:
@@ -34,16 +39,35 @@ class ParametricModel(Model):
     @property
     def _predictor_sign(self) -> int:
         if self.family.metric is None:
-            return -isinstance(self.family, LocationScale)
+            return -isinstance(self.family.core, LocationScale)
         return 1 if self.family.metric == "ph" else -1
 
     @property
     def _risk_direction(self) -> int:
-        return 0 if self.ratios_vary else self._predictor_sign
+        further = self.equations[1 + len(self.family.core.ancillary) :]
+        ordered = not self.ratios_vary and all(equation.constant for equation in further)
+        return self._predictor_sign * ordered
+
+    @property
+    def _has_frailty(self) -> bool:
+        return False  # any frailty is integrated out of the curves
+
+    @property
+    def _relative(self) -> bool:
+        return bool(bhazard_terms(self._schema))
+
+    @property
+    def _term_positions(self) -> Mapping[str, Any]:
+        """A term's coefficients include those of its time-varying effect."""
+        found, every = dict(super()._term_positions), np.arange(len(self.names))
+        for equation, part in zip(self.equations, positions_of(self.equations), strict=True):
+            if equation.term:
+                found[equation.term] = np.append(every[found[equation.term]], every[part])
+        return found
 
     def _why_not(self, what: str) -> str | None:
         if what != "exponentiate":
-            return None
+            return NOT_WITH_BHAZARD.get(what) if self._relative else None
         if not self.family.positive:
             return f"the {self.family.name} model's coefficients are differences, not log ratios."
         if self.ratios_vary:

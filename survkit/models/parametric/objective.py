@@ -13,11 +13,11 @@ from survkit.errors import SurvkitError
 from survkit.estimation.driver import estimate
 from survkit.estimation.objective import Objective
 from survkit.frame import ModelFrame
-from survkit.frame.rows import response_of
 from survkit.models.parametric.boundaries import NEAR, nears_boundary
 from survkit.models.parametric.contributions import Ending, Wait, split_spells
 from survkit.models.parametric.equations import Equation
 from survkit.models.parametric.families import Family
+from survkit.models.parametric.families.frailty import WithFrailty
 from survkit.models.parametric.likelihood import Block, Likelihood, build_likelihood
 from survkit.models.parametric.restarts import heavy_tailed
 from survkit.models.parametric.search import (
@@ -26,6 +26,7 @@ from survkit.models.parametric.search import (
     find_maximum,
     inside_or_on_boundary,
 )
+from survkit.models.parametric.shared_likelihood import with_shared_frailty
 from survkit.numerics.newton import Optimum, Point, maximise
 from survkit.numerics.searches import run_search
 from survkit.numerics.whitening import Whitening, whiten_past_wild, wild_values
@@ -49,6 +50,8 @@ class ParametricObjective(Objective):
     def __init__(self, frame: ModelFrame, family: Family, equations: Sequence[Equation]) -> None:
         self.names = tuple(name for equation in equations for name in equation.names)
         self.likelihood, whitenings = build_likelihood(frame, family, equations, self.pinned)
+        if isinstance(family, WithFrailty) and family.shared:
+            self.likelihood = with_shared_frailty(self.likelihood, frame)
         self.family, self.size = family, self.likelihood.size
         self.frame, self.equations, self.whitening = frame, equations, _joined(whitenings)
         # The same with any wild values replaced, which sets the scale of a linear predictor.
@@ -97,7 +100,7 @@ class ParametricObjective(Objective):
 
     def past_wild_values(self, optimum: Optimum, iter_max: int) -> Optimum:
         """Whiten by the other values, and climb from the fit without those rows and from this."""
-        rows = [each for each, _ in split_spells(response_of(self.frame), self.family.positive)]
+        rows = [each for each, _ in split_spells(self.frame, self.family.positive)]
         designs = [each.matrix(self.frame, np.concatenate(rows)) for each in self.equations]
         wild = np.hstack([wild_values(x) for x in designs]).any(axis=1)
         if not wild.any() or wild.all():

@@ -4,15 +4,18 @@ from dataclasses import replace
 from typing import cast
 
 import numpy as np
+from scipy import special
 
 from survkit.curves.continuous import ContinuousCurves
 from survkit.errors import SurvkitError
 from survkit.inference.estimates import Estimate
+from survkit.models.parametric.distribution import FamilyDistribution
 from survkit.models.parametric.equations import positions_of
 from survkit.models.parametric.families import LocationScale
 from survkit.models.parametric.model import ParametricModel
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
+from survkit.numerics.logspace import log_failure
 from survkit.prediction.prediction_handlers import requested_curves
 from survkit.prediction.prediction_verb import Request
 from survkit.prediction.registry import register_prediction
@@ -37,8 +40,26 @@ def hazard(fit: ParametricModel, request: Request) -> Estimate:
     return requested_curves(fit, request).hazard(request.at)
 
 
+def _lacks_cure(fit: ParametricModel) -> str | None:
+    return None if "cure" in fit.family.designs else "it has no cure fraction; use dist=sk.Cure()"
+
+
+@register_prediction(ParametricModel, "cure", options=["given"], unless=_lacks_cure)
+def cure(fit: ParametricModel, request: Request) -> Estimate:
+    """The probability of never having the event, given survival to any `given` time."""
+    curves = cast(ContinuousCurves, requested_curves(fit, request))
+    law = cast(FamilyDistribution, curves.law)
+    log_cumhaz = cast(Jet, fit.family.log_cumhaz_of_all_time(*law.parameters)) + np.zeros(curves.n)
+    if curves.given is not None:
+        so_far = law.log_cumhaz(curves.given)
+        left = jets.log_subtract(log_cumhaz, so_far)
+        log_cumhaz = jets.where(so_far.value < log_cumhaz.value, left, -np.inf)
+    log_odds = -jets.exp(log_cumhaz) - log_failure(log_cumhaz)
+    return Estimate(log_odds.value, law.std_error(log_odds), special.expit)
+
+
 def _lacks_baseline(fit: ParametricModel) -> str | None:
-    if all(equation.intercept or equation.source == "strata" for equation in fit.equations):
+    if all(each.intercept or each.source == "strata" or each.term for each in fit.equations):
         return None
     return "an equation with no intercept leaves it no baseline hazard"
 

@@ -13,13 +13,27 @@ from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 from survkit.numerics.roots import first_reaching
 from survkit.prediction.registry import register_residual
-from survkit.prediction.residual_handlers import dfbeta, dfbetas
+from survkit.prediction.residual_handlers import dfbeta, dfbetas, martingale
 
-_of_location = partial(register_residual, ParametricFit, unless=lacks_location)
+
+def _lacks_location(fit: ParametricFit) -> str | None:
+    if fit._relative:
+        return "with bhazard(), the times are not those of the family; use 'martingale'"
+    return lacks_location(fit)
+
+
+_of_location = partial(register_residual, ParametricFit, unless=_lacks_location)
 
 # Unlike coxph, R's survreg leaves these unweighted by default.
 register_residual(ParametricFit, "dfbeta", columns="coefficients", weighted="sampling")(dfbeta)
 register_residual(ParametricFit, "dfbetas", columns="coefficients", weighted="sampling")(dfbetas)
+
+
+@register_residual(ParametricFit, "martingale")
+def excess_martingale(fit: ParametricFit) -> Floats:
+    """With `bhazard()`, an event counts only by the chance that it was an excess one."""
+    residual: Floats = martingale(fit)
+    return residual - fit.response.event + fit._excess_shares if fit._relative else residual
 
 
 def _split(fit: ParametricFit, order: int = 0) -> list[Jet]:
@@ -31,7 +45,7 @@ def _split(fit: ParametricFit, order: int = 0) -> list[Jet]:
 def _loglik(fit: ParametricFit, parameters: Sequence[Jet], count: int) -> Jet:
     """Return each row's log likelihood at the given mu, log sigma and shape."""
     family = location_scale(fit).in_location_and_scale()
-    return row_logliks(family, fit.response, parameters, count, order=2)
+    return row_logliks(family, fit.frame, parameters, count, order=2)
 
 
 def _by_location_and_scale(fit: ParametricFit) -> Jet:
@@ -74,7 +88,7 @@ def _lacks_saturated_model(fit: ParametricFit) -> str | None:
     entry = fit.response.entry
     if entry is not None and (entry > (0 if fit.family.positive else -np.inf)).any():
         return "under delayed entry a row need have no best location; use 'martingale'"
-    return lacks_location(fit)
+    return _lacks_location(fit)
 
 
 @_of_location("deviance", unless=_lacks_saturated_model)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,11 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError
 from survkit.estimation.fit import Fit
-from survkit.formula.values import Factor
 from survkit.frame import Rows
+from survkit.frame.frailty_groups import group_facts, group_labels
 from survkit.frame.penalties import Frailty
 from survkit.frame.rows import offset_of
-from survkit.inference.chi_square import Test
+from survkit.inference.chi_square import BoundaryTest, Test
 from survkit.inference.estimates import Estimate
 from survkit.models.cox.penalised.fitted import PenalisedFit
 from survkit.models.cox.penalised.groups import ConditionalModel, frailty_of
@@ -37,14 +37,6 @@ NOT_WITH_FRAILTY = {
         ["dfbeta", "dfbetas"], "leaving out a row also moves its group's frailty, and theta"
     ),
 }
-
-
-class BoundaryTest(Test):
-    """A test that a variance is 0. The statistic is then 0 half the time, and else chi-square."""
-
-    @property
-    def p_value(self) -> float:
-        return super().p_value / 2 if self.statistic > 0 else 1.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -98,16 +90,7 @@ class FrailtyFit(PenalisedFit):
 
     @property
     def frailties(self) -> "pd.Series[float]":
-        label = self.frame.schema.specification.with_role("groups")[0]
-        groups = cast(Factor, self.frame.variables[label])
-        first = np.unique(self.frame.sampling.unit_codes, return_index=True)[1]
-        # The data's own values, so that the result can be mapped back on to them.
-        name = self.frailty.groups
-        if name in self.frame.table:
-            labels = pd.Index(self.frame.table.column(name)[self.frame.used[first]])
-        else:
-            labels = pd.Index(groups.levels)[groups.codes[first]]
-        return pd.Series(np.exp(self.model.w), labels.rename(name), name="frailty")
+        return pd.Series(np.exp(self.model.w), group_labels(self.frame), name="frailty")
 
     @property
     def theta_test(self) -> Test | None:
@@ -125,12 +108,7 @@ class FrailtyFit(PenalisedFit):
         return replace(self.frame, offset=offset_of(self.frame) + self.model.by_row)
 
     def _facts(self) -> dict[str, str]:
-        sizes = np.bincount(self.frame.sampling.unit_codes)
-        span = f"{sizes.min():,}" + (f" to {sizes.max():,}" if np.ptp(sizes) else "")
-        rows = f"{span} row{'s' * int(sizes.max() > 1)}"
-        return super()._facts() | {
-            "Groups": f"{len(sizes):,} of {self.frailty.groups}, with {rows}"
-        }
+        return super()._facts() | group_facts(self.frame)
 
     def _findings(self, brief: bool, tested: bool, given: str = "") -> dict[str, str]:
         test = self.theta_test

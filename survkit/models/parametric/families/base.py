@@ -207,6 +207,15 @@ class Family:
         """Return familiar functions of the first ancillary parameter, for the printout."""
         return {}
 
+    def restated(self, position: int) -> Mapping[str, Callable[[Any], Any]]:
+        """Do the same for the parameter at any position."""
+        return self.restatements() if position == 1 else {}
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the printout should say about reading the coefficients."""
+        return ()
+
     @property
     def constant_hazard_ratios(self) -> bool:
         """Whether the main equation multiplies the hazard by the same ratio at all times."""

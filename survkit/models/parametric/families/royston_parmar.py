@@ -1,7 +1,7 @@
 """Royston and Parmar's family: a natural cubic spline in log time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, choose
-from survkit.models.parametric.families.base import Family, ascending_times
+from survkit.models.parametric.families.base import Family, MainTerm, ascending_times
 from survkit.models.parametric.families.laws import ExtremeValue, Law, Logistic, Normal
 from survkit.models.parametric.families.location_scale import LocationScale
 from survkit.numerics import jets
@@ -37,6 +37,10 @@ class RoystonParmar(Family):
     scale : {"hazard", "odds", "normal"}, default "hazard"
         g is the log cumulative hazard, the log odds of the event, or its probit. With `df=1` these
         are the Weibull, loglogistic and lognormal models.
+    tvc : mapping, optional
+        Time-varying effects, as in Stata's `stpm2`: for a term of the formula, the df of a further
+        spline that multiplies it, or that spline's knots. With 1 df it is linear in log t. The
+        coefficients are `tvc1:x`, `tvc2:x`, ...
 
     Examples
     --------
@@ -49,29 +53,41 @@ class RoystonParmar(Family):
     df: int | None = None
     knots: Sequence[float] | None = None
     scale: str = "hazard"
+    tvc: Mapping[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         choose("scale", self.scale, _LAWS)
         knots = None if self.knots is None else ascending_times(self.knots, "knots")
-        df = len(knots) - 1 if knots else 3 if self.df is None else self.df
-        if not isinstance(df, Integral) or not 1 <= df <= MOST_DF or self.df not in (None, df):
-            raise SurvkitError(
-                f"RoystonParmar takes a whole df from 1 to {MOST_DF}, or else df + 1 knots, which"
-                " include the two boundary ones."
-            )
+        df = _df_of(knots or (3 if self.df is None else self.df))
+        if self.df not in (None, df):
+            raise SurvkitError("RoystonParmar takes df, or else df + 1 knots.")
+        tvc = _time_varying(self.tvc)
+        further = [f"tvc{k + 1}" for spline in tvc.values() for k in range(_df_of(spline))]
         effect = {"hazard": "", "odds": ", proportional odds", "normal": ", probit"}[self.scale]
         derived = {
             "df": df,
             "knots": knots,
-            "name": f"Royston-Parmar ({df} df{effect})",
-            "ancillary": tuple(f"gamma{k + 1}" for k in range(df)),
+            "tvc": tvc,
+            "name": f"Royston-Parmar ({df} df{effect}{', time-varying' * bool(tvc)})",
+            "ancillary": (*(f"gamma{k + 1}" for k in range(df)), *further),
             "metric": "ph" if self.scale == "hazard" else None,
         }
         vars(self).update(derived)
 
     @property
-    def designs(self) -> Sequence[str | None]:
-        return ["ancillary"] * len(self.ancillary)
+    def _varying(self) -> Mapping[str, Any]:
+        return self.tvc or {}
+
+    @property
+    def _splines(self) -> list[Any]:
+        """The knots of the baseline and of each time-varying effect, or until placed their df."""
+        return [self.knots or self.df, *self._varying.values()]
+
+    @property
+    def designs(self) -> Sequence[str | MainTerm | None]:
+        sources = ["ancillary", *map(MainTerm, self._varying)]
+        pairs = zip(sources, self._splines, strict=True)
+        return [source for source, spline in pairs for _ in range(_df_of(spline))]  # type: ignore[misc]
 
     @property
     def ratio_name(self) -> str | None:
@@ -79,41 +95,22 @@ class RoystonParmar(Family):
 
     @property
     def kinks(self) -> Sequence[float]:
-        return self.knots or ()
+        return tuple(sorted({k for each in self._splines if isinstance(each, tuple) for k in each}))
 
     def adapted(self, left: Floats, right: Floats, counts: Floats) -> "RoystonParmar":
-        if self.knots:
-            return self
-        event, count = np.isfinite(right), len(self.ancillary) + 1
-        two_ends = event & (left > 0) & (left < right)
-        times = np.concatenate([left[two_ends], right[event]])
-        weights = np.concatenate([counts[two_ends] / 2, (counts / (1 + two_ends))[event]])
-        distinct, where = np.unique(times, return_inverse=True)
-        if len(distinct) < count:
-            raise SurvkitError(
-                f"A spline with df={count - 1} needs {count} distinct times at the ends of the"
-                f" events, but there are {len(distinct)}. Lower df."
-            )
-        shares = np.linspace(0, 1, count)
-        knots = repeated_quantiles(np.log(distinct), np.bincount(where, weights), shares)
-        if (np.diff(knots) <= 0).any():  # scheduled visits heap the times
-            knots = np.quantile(np.log(distinct), shares)
-        return RoystonParmar(
-            knots=[float(f"{knot:.12g}") for knot in np.exp(knots)], scale=self.scale
+        knots, *further = (
+            each if isinstance(each, tuple) else _knots(each, left, right, counts)
+            for each in self._splines
         )
+        return replace(self, knots=knots, tvc=dict(zip(self._varying, further, strict=True)))
+
+    def among(self, terms: Sequence[str]) -> "RoystonParmar":
+        return replace(self, tvc={k: v for k, v in self._varying.items() if k in terms})
 
     def basis(self, y: Floats) -> tuple[list[Floats], list[Floats]]:
-        """Return the spline's basis at log times `y`, and its derivative."""
-        first, *inner, last = np.log(self.kinks)
-        # Beyond the last knot the cubes cancel to a straight line, so stop there and extend it.
-        inside = np.minimum(y, last)
-        low = np.maximum(inside - first, 0)
-        values, slopes = [y], [np.ones(np.shape(y))]
-        for knot in inner:
-            share, past = (last - knot) / (last - first), np.maximum(inside - knot, 0)
-            slopes.append(3 * (past * past - share * low * low))
-            values.append(past * past * past - share * low * low * low + slopes[-1] * (y - inside))
-        return values, slopes
+        """Return the column of each ancillary parameter at log times `y`, and its derivative."""
+        values, slopes = zip(*(_basis(y, knots) for knots in self._splines), strict=True)
+        return [x for each in values for x in each], [x for each in slopes for x in each]
 
     def log_cumhaz(self, t: Floats, /, *parameters: Any) -> Jet:
         return _LAWS[self.scale].log_cumhaz(
@@ -149,11 +146,67 @@ class RoystonParmar(Family):
         )
 
     def contains(self, other: Family) -> bool:
-        if isinstance(other, RoystonParmar):
-            return other.scale == self.scale and (
-                other.df == 1 or set(other.kinks) <= set(self.kinks)
-            )
-        return LocationScale(_LAWS[self.scale], "lnsigma").contains(other)
+        if not isinstance(other, RoystonParmar):
+            return LocationScale(_LAWS[self.scale], "lnsigma").contains(other)
+        ours = [self.knots, *map(self._varying.get, other._varying)]
+        return other.scale == self.scale and all(
+            knots and (len(theirs) == 2 or set(theirs) <= set(knots))
+            for knots, theirs in zip(ours, other._splines, strict=True)
+        )
+
+
+def _df_of(spline: Any) -> int:
+    df = len(spline) - 1 if isinstance(spline, tuple) else spline
+    if not isinstance(df, Integral) or isinstance(df, bool) or not 1 <= int(df) <= MOST_DF:
+        raise SurvkitError(
+            f"A spline of RoystonParmar takes a whole df from 1 to {MOST_DF}, or else df + 1 knots,"
+            " which include the two boundary ones."
+        )
+    return int(df)
+
+
+def _time_varying(tvc: object) -> dict[str, Any]:
+    """Check the option `tvc`."""
+    if tvc is None:
+        return {}
+    if not (isinstance(tvc, Mapping) and all(isinstance(term, str) for term in tvc)):
+        raise SurvkitError("tvc= takes a dict from terms to their df, such as {'age': 2}.")
+    return {
+        term: ascending_times(spline, "tvc") if np.ndim(spline) else _df_of(spline)
+        for term, spline in tvc.items()
+    }
+
+
+def _knots(df: int, left: Floats, right: Floats, counts: Floats) -> tuple[float, ...]:
+    """Place knots at even quantiles of the log event times."""
+    event = np.isfinite(right)
+    two_ends = event & (left > 0) & (left < right)
+    times = np.concatenate([left[two_ends], right[event]])
+    weights = np.concatenate([counts[two_ends] / 2, (counts / (1 + two_ends))[event]])
+    distinct, where = np.unique(times, return_inverse=True)
+    if len(distinct) <= df:
+        raise SurvkitError(
+            f"A spline with df={df} needs {df + 1} distinct times at the ends of the events, but"
+            f" there are {len(distinct)}. Lower df."
+        )
+    shares = np.linspace(0, 1, df + 1)
+    knots = repeated_quantiles(np.log(distinct), np.bincount(where, weights), shares)
+    if (np.diff(knots) <= 0).any():  # scheduled visits heap the times
+        knots = np.quantile(np.log(distinct), shares)
+    return tuple(float(f"{knot:.12g}") for knot in np.exp(knots))
+
+
+def _basis(y: Floats, knots: Sequence[float]) -> tuple[list[Floats], list[Floats]]:
+    first, *inner, last = np.log(knots)
+    # Beyond the last knot the cubes cancel to a straight line, so stop there and extend it.
+    inside = np.minimum(y, last)
+    low = np.maximum(inside - first, 0)
+    values, slopes = [y], [np.ones(np.shape(y))]
+    for knot in inner:
+        share, past = (last - knot) / (last - first), np.maximum(inside - knot, 0)
+        slopes.append(3 * (past * past - share * low * low))
+        values.append(past * past * past - share * low * low * low + slopes[-1] * (y - inside))
+    return values, slopes
 
 
 def _dot(parameters: Sequence[Jet], columns: Sequence[Floats]) -> Jet:

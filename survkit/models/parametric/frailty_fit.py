@@ -1,0 +1,119 @@
+"""A fitted parametric model with a shared or unshared frailty."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from survkit.arrays import Floats
+from survkit.frame.frailty_groups import group_facts, group_labels
+from survkit.inference.chi_square import BoundaryTest, Test
+from survkit.models.parametric.families.frailty import WithFrailty
+from survkit.models.parametric.fitted import ParametricFit
+from survkit.models.parametric.frailty_term import frailty_term
+from survkit.models.parametric.shared_likelihood import ByRow, SharedLikelihood
+from survkit.prediction.registry import register_residual
+
+_ENTRY = {
+    "conditional": "each row is conditioned on its entry, given the frailty",
+    "truncated": "each group is conditioned on all its rows' entry",
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ParametricFrailtyFit(ParametricFit):
+    """The result of `intervalreg` with `frailty=` or a `frailty()` term.
+
+    The coefficients compare rows of equal frailty. Predictions are marginal: they average over it.
+
+    Attributes
+    ----------
+    theta : float
+        The frailty's variance. Its log is the last coefficient, `lntheta`.
+    theta_se : float
+        Its standard error, which is NaN if theta is 0.
+    theta_test : Test
+        The likelihood ratio test of theta = 0, with its p-value halved. With a robust variance the
+        statistic is divided by lntheta's design effect (Rao and Scott's correction).
+
+    Examples
+    --------
+    >>> fit = sk.intervalreg("Surv(time, status) ~ sex + frailty(id)", sk.load_dataset("kidney"))
+    >>> round(fit.theta, 3), round(fit.theta_test.p_value, 4)
+    (0.497, 0.0007)
+    """
+
+    family: WithFrailty
+
+    @property
+    def theta(self) -> float:
+        absent = len(self.equations) - 1 in self._on_boundary
+        return 0.0 if absent else float(np.exp(self.estimate[-1]))
+
+    @property
+    def theta_se(self) -> float:
+        return float(self.theta * self._std_errors(self.root)[-1])
+
+    @cached_property
+    def theta_test(self) -> Test:
+        title = "Test of theta = 0"
+        if not self.theta:
+            return BoundaryTest(0.0, 1, title)
+        gain = self.loglik - self._maximum_of(self.family.base, self.equations[:-1])[0]
+        errors = self._std_errors(self.root)[-1], self._std_errors(self.covariance_root)[-1]
+        statistic = 2 * np.maximum(gain, 0) * (errors[1] / errors[0]) ** 2
+        return BoundaryTest(statistic, 1, title, unavailable="the fit without frailty failed")
+
+    def _findings(self, brief: bool, tested: bool, given: str = "") -> dict[str, str]:
+        test = self.theta_test
+        return {test.title: f"{test.finding} (one-sided)"} | super()._findings(brief, tested, given)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SharedFrailtyFit(ParametricFrailtyFit):
+    """The same with a `frailty()` term.
+
+    Attributes
+    ----------
+    frailties : Series
+        The mean of each group's frailty, given its data.
+    """
+
+    @property
+    def frailties(self) -> "pd.Series[float]":
+        return pd.Series(
+            self._by_row.frailties, group_labels(self.frame), name="frailty", copy=True
+        )
+
+    def row_scores(self) -> Floats:
+        return self.by_coefficient(list(self._by_row.scores))
+
+    @cached_property
+    def _by_row(self) -> ByRow:
+        objective = self._objective()
+        with np.errstate(all="ignore"):
+            theta = objective.whitening.to_working(self.effects)
+            return cast(SharedLikelihood, objective.likelihood).by_row(theta)
+
+    def _why_not(self, what: str) -> str | None:
+        entry = self.response.entry
+        if what in ("gof", "coxsnell") and entry is not None and entry.any():
+            return (
+                "with a shared frailty and delayed entry, a row's distribution depends on what"
+                " befell its group before. Use martingale residuals"
+            )
+        return super()._why_not(what)
+
+    def _facts(self) -> dict[str, str]:
+        facts = super()._facts() | group_facts(self.frame)
+        if entry := frailty_term(self.frame).entry:
+            facts["Entry"] = _ENTRY[entry]
+        return facts
+
+
+@register_residual(SharedFrailtyFit, "martingale")
+def martingale(fit: SharedFrailtyFit) -> Floats:
+    """The usual residual for a known frailty, averaged over the frailty given the group's data."""
+    return fit._by_row.martingale
