@@ -20,6 +20,9 @@ from survkit.numerics.newton import Point
 from survkit.numerics.threads import map_blocks, narrow_rows
 from survkit.numerics.whitening import Whitening, consecutive, whiten
 
+# A fit to every eighth row is a start from which the whole data need about three passes.
+PILOT_STEP, PILOT_ROWS = 8, 1000
+
 Sums = tuple[float, Floats, Floats]
 """A log likelihood, its score, and the upper triangle of its second derivatives."""
 
@@ -140,6 +143,16 @@ class Likelihood:
             if block.offset is not None:
                 theta[self.parts[0]] -= block.columns[0] @ block.offset
         return theta / self.n
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a fit to a part of the data is worth making first."""
+        return self.n >= PILOT_STEP * PILOT_ROWS
+
+    @property
+    def has_rival_peaks(self) -> bool:
+        """Whether a climb from the simpler family's peak may end short of the highest."""
+        return True
 
     def thinned(self, step: int) -> Self:
         """Return the likelihood of every `step`-th row, again in blocks of full size."""

@@ -15,7 +15,7 @@ from survkit.models.parametric.boundaries import (
 )
 from survkit.models.parametric.concave import concave_chart
 from survkit.models.parametric.families import LocationScale
-from survkit.models.parametric.likelihood import Likelihood
+from survkit.models.parametric.likelihood import PILOT_ROWS, PILOT_STEP, Likelihood
 from survkit.models.parametric.restarts import (
     SHAPE_LIMIT,
     SHAPE_PAUSE,
@@ -25,12 +25,13 @@ from survkit.models.parametric.restarts import (
     shape_starts,
     subset_starts,
 )
-from survkit.numerics.newton import PLATEAU, Chart, Optimum, Point, maximise
+from survkit.numerics.newton import PLATEAU, Chart, Optimum, Point, inverse_root, maximise
 
-# A fit to every eighth row is a start from which the whole data need about three passes.
-PILOT_STEP, PILOT_ROWS, PILOT_ITER_MAX = 8, 1000, 50
+PILOT_ITER_MAX = 50
 # Where searches start a parameter that has a boundary: well inside, and then close to it.
 INSIDE, CLOSE = -1.0, -5.0
+# A standard error of that parameter under which its peak stands far above the boundary.
+SHARP = 0.2
 
 
 def chart_of(likelihood: Likelihood) -> Chart | None:
@@ -85,6 +86,10 @@ def inside_or_on_boundary(
     likelihood: Likelihood, inside: Optimum, times: Floats, iter_max: int
 ) -> Optimum:
     """Return the simpler family's peak, unless this search or one from close by ends higher."""
+    if inside.ending == "converged" and not likelihood.has_rival_peaks:
+        information = inside.point.information * likelihood.n / likelihood.size
+        if np.linalg.norm(inverse_root(information)[-1]) < SHARP:
+            return inside
     simpler = find_maximum(likelihood.simpler(), times, iter_max)[0]
     to_beat = simpler.point.loglik + 1e3 * PLATEAU * likelihood.size
     if inside.point.loglik > to_beat:
@@ -100,7 +105,7 @@ def _outlier_starts(likelihood: Likelihood, peak: Point) -> list[Floats]:
     """Return starts for the peaks that discount other rows than `peak` does."""
     if not heavy_tailed(likelihood.family):
         return []
-    if likelihood.n < PILOT_STEP * PILOT_ROWS:
+    if not likelihood.is_large:
         return subset_starts(likelihood, peak.theta)
     # The search is made in a pilot. Only peaks that sampling error could put on top go further.
     pilot = likelihood.thinned(likelihood.n // (2 * PILOT_ROWS))
@@ -117,7 +122,7 @@ def _outlier_starts(likelihood: Likelihood, peak: Point) -> list[Floats]:
 
 def _peaks(likelihood: Likelihood, times: Floats, iter_max: int) -> list[Optimum]:
     """Return where the searches end, the best first."""
-    if likelihood.n >= PILOT_STEP * PILOT_ROWS and iter_max:
+    if likelihood.is_large and iter_max:
         pilots = _peaks(likelihood.thinned(PILOT_STEP), times, PILOT_ITER_MAX)
         # A rare group can leave the pilot with no maximum; it is then no guide.
         if pilots and pilots[0].ending == "converged":
@@ -136,7 +141,8 @@ def _peaks(likelihood: Likelihood, times: Floats, iter_max: int) -> list[Optimum
             starts[0][main] = theta[main]
     if likelihood.family.simpler and iter_max:
         for peak in _peaks(likelihood.simpler(), times, PILOT_ITER_MAX)[:1]:
-            starts.append(extended(likelihood, peak.point.theta, INSIDE))
+            rivals = starts if likelihood.has_rival_peaks or not peak.converged else []
+            starts = [*rivals, extended(likelihood, peak.point.theta, INSIDE)]
     return climb_each(likelihood, starts, iter_max)
 
 

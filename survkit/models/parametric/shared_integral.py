@@ -27,8 +27,8 @@ _DROP = 22.0
 _EVEN_SPREADS, _EVEN_UNITS = 4.0, 2.0
 # The rule's error is the integrand's Fourier transform at one cycle for each node. That falls at
 # least exponentially, so its size at this lower frequency, which the nodes can show, bounds it.
-_FREQUENCY, _RIPPLE = 0.4, 1e-3
-_BATCH_CELLS = 40_000
+_FREQUENCY, _RIPPLE = 0.45, 3e-4
+_BATCH_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,19 +137,26 @@ class Integrand:
             longest = 3 / (1 + attempt / 5)  # shrinking, so that Newton's steps cannot cycle
             mode = mode - np.clip(slope / curvature, -longest, longest)
         spread = np.sqrt(-1 / curvature)
-        scale, ends = np.minimum(_EVEN_SPREADS * spread, _EVEN_UNITS), []
-        for side in (-1, 1):
-            reach = np.minimum(np.sqrt(2 * _DROP) * spread, 4.0)
-            for _ in range(50):
-                value, slope, _ = self._log_integrand(mode + side * reach)
-                excess = np.log(np.maximum(peak - value, 1e-3) / _DROP)
-                # Newton's step for the log of the drop, which is nearly linear in the log of reach.
-                power = np.maximum(-side * slope * reach / (peak - value), 1)
-                reach = reach * np.exp(-excess / power)
-                if not (abs(excess) > 0.7).any():
-                    break
-            ends.append(side * np.arcsinh(reach / scale))
+        scale = np.minimum(_EVEN_SPREADS * spread, _EVEN_UNITS)
+        ends = [
+            side * np.arcsinh(self._reach(mode, peak, spread, side) / scale) for side in (-1, 1)
+        ]
         return np.array([mode, scale, *ends])
+
+    def _reach(self, mode: Floats, peak: Floats, spread: Floats, side: int) -> Floats:
+        """Return how far to one side of the mode the integrand stays of any account."""
+        reach = np.minimum(np.sqrt(2 * _DROP) * spread, 4.0)
+        for attempt in range(50):
+            value, slope, _ = self._log_integrand(mode + side * reach)
+            drop, steepness = np.maximum(peak - value, 1e-3), abs(slope)
+            # The drop is convex, so a tangent reaches any depth later than it does.
+            safe = reach + (_DROP - drop) / steepness
+            if not ((drop < _DROP / 2) | (drop > 2 * _DROP)).any():
+                break
+            # Its log is nearly linear in log reach, which leads there sooner, but can overshoot.
+            bold = reach * (_DROP / drop) ** np.minimum(drop / (steepness * reach), 1)
+            reach = bold if attempt < 3 else np.minimum(safe, 2 * reach)
+        return np.asarray(safe)
 
     def _log_integrand(self, u: Floats) -> tuple[Floats, Floats, Floats]:
         """Return it at one u for each group, with its two derivatives."""
@@ -183,25 +190,33 @@ class Integrand:
         phases = 2 * np.pi * _FREQUENCY * np.arange(nodes)
         rough = np.hypot(mass @ np.cos(phases), mass @ np.sin(phases)) > _RIPPLE
         rough &= nodes < _MOST_NODES
+        # At each node, the group's score is these factors times the derivatives in `directions`.
+        factors = np.concatenate([slope, z[:, None], penalty[:, None]], axis=1)
+        means = factors @ mass[..., None]
         found.log_integral[members] = (peak + np.log(total * step * scale))[:, 0]
-        found.frailty[members] = np.einsum("gk,gk->g", mass, z)
-        found.penalty[members] = np.einsum("gk,gk->g", mass, penalty)
-        found.slope[rows] = np.einsum("gjk,gk->gj", slope, mass)
-        found.curvature[rows] = np.einsum("gjk,gk->gj", curvature, mass)
-        scores = (self.by_width[rows].transpose(0, 2, 1) * repeats) @ slope
-        scores -= self.by_waited[members][..., None] * z[:, None]
-        scores[:, -1] = penalty
-        scores -= np.einsum("gpk,gk->gp", scores, mass)[..., None]
-        mass *= (self.grouping.weights[members] * ~rough)[:, None]
-        found.spread[:] += np.tensordot(scores * mass[:, None], scores, ([0, 2], [0, 2]))
+        found.frailty[members], found.penalty[members] = means[:, -2:, 0].T
+        found.slope[rows] = means[:, :-2, 0]
+        found.curvature[rows] = (curvature @ mass[..., None])[..., 0]
+        directions = np.zeros((*factors.shape[:2], len(found.spread)))
+        directions[:, :-2] = self.by_width[rows] * repeats.transpose(0, 2, 1)
+        directions[:, -2], directions[:, -1, -1] = -self.by_waited[members], 1
+        factors -= means
+        factors *= np.sqrt(mass * (self.grouping.weights[members] * ~rough)[:, None])[:, None]
+        scores = (factors.transpose(0, 2, 1) @ directions).reshape(-1, len(found.spread))
+        found.spread[:] += scores.T @ scores
         return np.asarray(rough)
 
 
 def _of_intervals(x: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return log(1 - exp(-x)), and its two derivatives by log x."""
-    odds = 1 / np.expm1(x)
+    """Return log(1 - exp(-x)), and its two derivatives by log x. This overwrites x."""
+    odds = np.reciprocal(np.expm1(x))
     slope = x * odds
-    return -np.log1p(odds), slope, slope * (1 - x - slope)
+    x += slope  # in place, since most of a pass is spent here
+    return (
+        np.negative(np.log1p(odds, out=odds), out=odds),
+        slope,
+        slope - np.multiply(x, slope, out=x),
+    )
 
 
 def _pieces(count: int, width: int) -> Iterator[slice]:

@@ -7,7 +7,7 @@ give. So a pass takes the rows' own parts, integrates each group, and adds the r
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from survkit.frame import ModelFrame
 from survkit.models.parametric.contributions import Ending, Wait
 from survkit.models.parametric.families.frailty import WithFrailty
 from survkit.models.parametric.frailty_term import frailty_term
-from survkit.models.parametric.likelihood import Block, Likelihood
+from survkit.models.parametric.likelihood import PILOT_ROWS, PILOT_STEP, Block, Likelihood
 from survkit.models.parametric.shared_integral import Grouping, Integrand, Posterior
 from survkit.numerics import jets
 from survkit.numerics.groups import group_sums
 from survkit.numerics.jets import Jet
 from survkit.numerics.newton import Point
+
+_PILOT_GROUPS = 50
 
 
 class Pass(NamedTuple):
@@ -148,15 +150,25 @@ class SharedLikelihood(Likelihood):
         own = lntheta.chain(found.log_integral, found.penalty, -found.penalty)
         return own + self.family.log_constant(lntheta)
 
+    @property
+    def is_large(self) -> bool:
+        return len(self._sizes) >= PILOT_STEP * _PILOT_GROUPS and self.n >= 4 * PILOT_ROWS
+
+    @property
+    def has_rival_peaks(self) -> bool:
+        """Groups of several rows show their frailty plainly, whatever the baseline's shape."""
+        return bool(np.median(self._sizes) < 2)
+
+    def thinned(self, step: int) -> Self:
+        """Keep every `step`-th group, whole."""
+        return replace(super().thinned(step), groups=self.groups // step)
+
     def _sample(self, step: int, block: Block) -> Any:
         return np.flatnonzero(self.groups[block.rows] % step == 0)
 
     @cached_property
     def _codes(self) -> list[Ints]:
-        """Each block's groups, numbered without the gaps that thinning leaves."""
-        groups = [self.groups[block.rows] for block in self.blocks]
-        numbers = np.cumsum(np.bincount(np.concatenate(groups)) > 0) - 1
-        return [numbers[each] for each in groups]
+        return [self.groups[block.rows] for block in self.blocks]
 
     @cached_property
     def _sizes(self) -> Floats:
