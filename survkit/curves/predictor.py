@@ -20,6 +20,8 @@ from survkit.inference.covariance import Covariance
 from survkit.inference.estimates import Estimate
 from survkit.numerics.groups import column_means, group_sums
 
+_LONG_AFTER = 1e30
+
 
 class BaselineModel(ABC):
     """What turns linear predictors into curves: a baseline hazard, or a family."""
@@ -153,8 +155,13 @@ class Predictor:
         """Order rows by the linear predictor, or with a `direction` of 0 by their median times."""
         if direction:
             return direction * linear_predictor(rows, self.effects)
+        curves = self.curves(rows)
+        medians = curves.quantile(np.array([0.5])).value.ravel()
+        if (never := medians == np.inf).any():  # these come last, in order of their cure fractions
+            cured = curves.probability(np.full((1, rows.n), _LONG_AFTER)).value.ravel()
+            medians = np.where(never, _LONG_AFTER * cured, medians)
         # Equal rows must tie, which rounding in a matrix product can spoil.
-        return -self.curves(rows).quantile(np.array([0.5])).value.ravel().astype(np.float32)
+        return -medians.astype(np.float32)
 
     def curves(self, rows: Rows, given: Floats | None = None) -> PredictedCurves:
         """Return the rows' curves, given that each has survived to a time."""

@@ -126,6 +126,8 @@ def is_model(value: object) -> bool:
 def require_scorable(verb: str, fit: Model, risks: bool) -> None:
     """Raise an error if a metric does not apply to a fit, or needs `risks` that it lacks."""
     require_model(verb, fit)
+    if reason := fit._why_not("observed outcomes"):
+        raise SurvkitError(f"{verb}() cannot score this model: {reason}.")
     if risks and (reason := fit._why_not("survfit")):
         raise SurvkitError(f"{verb}() has no risks to score: {reason}.")
 

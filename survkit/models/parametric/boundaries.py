@@ -43,7 +43,7 @@ def nears_boundary(likelihood: Likelihood, point: Point) -> bool:
 def extended(likelihood: Likelihood, theta: Floats, value: float) -> Floats:
     """Return the simpler family's coefficients, and those that give the last parameter a value."""
     values = [0.0] * (len(likelihood.parts) - 1) + [value]
-    return np.append(theta, likelihood.nearest(values)[len(theta) :])
+    return np.append(theta, likelihood.nearest(values)[len(theta) :].round(9))
 
 
 def on_boundary(likelihood: Likelihood, simpler: Optimum) -> Optimum | None:

@@ -174,18 +174,32 @@ class ParametricFit(ParametricModel, Fit):
     def _fit_warnings(self, asked_to_converge: bool = True) -> list[str]:
         bounded = {name for k in self._on_boundary for name in self.equations[k].names}
         others = replace(self, infinite=tuple(n for n in self.infinite if n not in bounded))
-        found = search_warnings(others if bounded else self, asked_to_converge, "")
+        remedy = self._remedy_for_separation
+        found = search_warnings(others if bounded else self, asked_to_converge, remedy)
         return (
             found + [self.family.boundaries[k] for k in self._on_boundary] + self._family_warnings
         )
 
+    def _rows_on_boundary(self) -> dict[int, int]:
+        """Count the rows in which each parameter that has a boundary is on it."""
+        if not (self.infinite and self.family.boundaries):
+            return {}
+        values = predictors(self.equations, self.effects, self.frame)
+        return {k: int(np.sum(values[k] + np.zeros(self.n) < NEAR)) for k in self.family.boundaries}
+
     @cached_property
     def _on_boundary(self) -> list[int]:
         """The parameters that are on their boundary in every row."""
-        if not (self.infinite and self.family.boundaries):
-            return []
-        values = predictors(self.equations, self.effects, self.frame)
-        return [k for k in self.family.boundaries if np.max(values[k]) < NEAR]
+        return [k for k, count in self._rows_on_boundary().items() if count == self.n]
+
+    @property
+    def _remedy_for_separation(self) -> str:
+        return "".join(
+            f" Here the {name} is estimated as 0, on its boundary, in {count:,} of the rows."
+            for k, count in self._rows_on_boundary().items()
+            if 0 < count < self.n
+            for name in self.family.restated(k)
+        )
 
     @cached_property
     def _family_warnings(self) -> list[str]:

@@ -91,12 +91,15 @@ def inside_or_on_boundary(
         if np.linalg.norm(inverse_root(information)[-1]) < SHARP:
             return inside
     simpler = find_maximum(likelihood.simpler(), times, iter_max)[0]
-    to_beat = simpler.point.loglik + 1e3 * PLATEAU * likelihood.size
-    if inside.point.loglik > to_beat:
+    slack, last = 1e3 * PLATEAU * likelihood.size, len(likelihood.parts) - 1
+    if inside.point.loglik > simpler.point.loglik + slack:
         return inside
     start = extended(likelihood, simpler.point.theta, CLOSE)
-    for other in climb_each(likelihood, [start], iter_max):
-        if other.point.loglik > to_beat:
+    for other in [*climb_each(likelihood, [start], iter_max), inside]:
+        gain = other.point.loglik - simpler.point.loglik
+        # A peak as high as the boundary and far from it is on a ridge, which the driver reports.
+        away = 2 * CLOSE < likelihood.range_of(last, other.point.theta)[1] < -CLOSE
+        if gain > slack or (gain > -slack and away and other.converged):
             return other
     return on_boundary(likelihood, simpler) or inside
 

@@ -115,9 +115,15 @@ class Cure(Derived):
     def why_no_maximum(self, position: int, travel: float) -> str:
         if position < len(self.ancillary):
             return super().why_no_maximum(position, travel)
+        if travel < -10:
+            return (
+                "it keeps rising as the cure fraction falls to 0, its boundary, because the data"
+                " show no plateau. Fit the family without Cure()."
+            )
         return (
-            "the data cannot identify a cure fraction, because they show no plateau, or because the"
-            " rows are seen at too few distinct times. Fit the family without Cure()."
+            "the data cannot identify the cure fraction. They cannot tell it from the other"
+            " parameters, as when the rows are seen at too few distinct times. Use fewer terms, or"
+            " fit the family without Cure()."
         )
 
     def fit_warning(self, span: tuple[float, float], parameters: Sequence[Any]) -> str | None:
