@@ -13,11 +13,13 @@ from scipy.linalg import block_diag
 from survkit.arrays import Floats
 from survkit.models.parametric.families import Family
 from survkit.models.parametric.likelihood import Likelihood
-from survkit.numerics.newton import PLATEAU, Chart, Optimum, Point, ascent
+from survkit.numerics.newton import PLATEAU, Chart, Optimum, Point, ascent, maximise
 
 # Values of such a parameter: where a search that is still falling gives up, below which it counts
 # as on the boundary, and what then stands for it in the coefficients and in predictions.
 NEAR, REACHED, ESTIMATE, EXACT = -12.0, -18.0, -30.0, -1000.0
+# On the other side is no distribution, or one whose hazard jumps at a threshold.
+FAR = 7.0
 _LONGEST_STEP = 3.0
 
 
@@ -32,12 +34,41 @@ class CautiousSteps(Chart):
         return float(_LONGEST_STEP / max(abs(np.array(ranges)).max(), _LONGEST_STEP))
 
 
-def nears_boundary(likelihood: Likelihood, point: Point) -> bool:
-    """Tell whether the last parameter is near its boundary in every row, and still falling."""
-    last = len(likelihood.parts) - 1
-    if last not in likelihood.family.boundaries or likelihood.range_of(last, point.theta)[1] > NEAR:
+class _HoldingLast(Chart):
+    def __init__(self, count: int) -> None:
+        self.free = slice(count)
+
+    def direction(self, point: Point) -> Floats:
+        step, free = np.zeros(len(point.theta)), self.free
+        step[free] = ascent(point.information[free, free], point.score[free])
+        return step
+
+
+def with_last_held(likelihood: Likelihood, theta: Floats) -> Floats:
+    """Suit the other parameters to a start's last one, which else may fall back before they do."""
+    chart, start = _HoldingLast(likelihood.parts[-1].start), likelihood(theta)
+    if not start.finite:
+        return theta
+    return maximise(likelihood, start, size=likelihood.size, iter_max=3, chart=chart).point.theta
+
+
+def nears_limit(likelihood: Likelihood, point: Point) -> bool:
+    """Tell whether the last parameter is far out in every row, and still on its way."""
+    if (last := len(likelihood.parts) - 1) not in likelihood.family.boundaries:
         return False
-    return likelihood.range_of(last, ascent(point.information, point.score))[0] < 0
+    least, greatest = likelihood.range_of(last, point.theta)
+    if least > FAR:
+        return True
+    return (
+        greatest < NEAR and likelihood.range_of(last, ascent(point.information, point.score))[0] < 0
+    )
+
+
+def runs_away(likelihood: Likelihood, ended: Optimum) -> bool:
+    """Tell whether a search was taking the last parameter to plus infinity when it stopped."""
+    if ended.converged or (last := len(likelihood.parts) - 1) not in likelihood.family.boundaries:
+        return False
+    return likelihood.range_of(last, ended.point.theta)[0] > FAR - 2
 
 
 def extended(likelihood: Likelihood, theta: Floats, value: float) -> Floats:

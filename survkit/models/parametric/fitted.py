@@ -40,7 +40,7 @@ class ParametricFit(ParametricModel, Fit):
     ----------
     family : Family
     local_peak : bool
-        Whether the likelihood is higher still as the generalized gamma's kappa runs to infinity.
+        Whether the likelihood is higher still as a shape, such as kappa, runs to infinity.
 
     Examples
     --------

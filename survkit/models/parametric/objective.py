@@ -13,7 +13,7 @@ from survkit.errors import SurvkitError
 from survkit.estimation.driver import estimate
 from survkit.estimation.objective import Objective
 from survkit.frame import ModelFrame
-from survkit.models.parametric.boundaries import NEAR, nears_boundary
+from survkit.models.parametric.boundaries import NEAR, nears_limit, runs_away
 from survkit.models.parametric.contributions import Ending, Wait, split_spells
 from survkit.models.parametric.equations import Equation
 from survkit.models.parametric.families import Family
@@ -85,7 +85,7 @@ class ParametricObjective(Objective):
 
     def _search_from(self, start: Point, iter_max: int) -> Optimum:
         likelihood = self.likelihood
-        near, self.chart = partial(nears_boundary, likelihood), chart_of(likelihood)
+        near, self.chart = partial(nears_limit, likelihood), chart_of(likelihood)
         found = maximise(
             self, start, size=self.size, iter_max=iter_max, chart=self.chart, give_up=near
         )
@@ -95,7 +95,7 @@ class ParametricObjective(Objective):
             and self.family.simpler
             and likelihood.range_of(last, found.point.theta)[1] < NEAR
         ):
-            return inside_or_on_boundary(likelihood, found, self.times, iter_max)
+            return inside_or_on_boundary(likelihood, [found], self.times, iter_max)[0]
         return found
 
     def past_wild_values(self, optimum: Optimum, iter_max: int) -> Optimum:
@@ -211,7 +211,7 @@ def _require_maximum(
         else:
             # A search can be on a boundary, and fail for another reason.
             settled = i in family.boundaries and family.simpler and farthest < 0
-            lost = abs(farthest) > RUNAWAY and not settled
+            lost = (abs(farthest) > RUNAWAY and not settled) or runs_away(likelihood, optimum)
         if lost:
             reason = family.why_no_maximum(i, farthest)
             raise SurvkitError(f"The {family.name} likelihood has no maximum: {reason}")

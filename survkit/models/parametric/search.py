@@ -10,8 +10,10 @@ from survkit.errors import SurvkitError
 from survkit.models.parametric.boundaries import (
     CautiousSteps,
     extended,
-    nears_boundary,
+    nears_limit,
     on_boundary,
+    runs_away,
+    with_last_held,
 )
 from survkit.models.parametric.concave import concave_chart
 from survkit.models.parametric.families import LocationScale
@@ -72,7 +74,9 @@ def find_maximum(likelihood: Likelihood, times: Floats, iter_max: int) -> tuple[
             if other.point.loglik > best.point.loglik + 1e-8 * likelihood.size:
                 best = other
     if iter_max and likelihood.family.simpler:
-        best = inside_or_on_boundary(likelihood, best, times, iter_max)
+        chosen, overtopped = inside_or_on_boundary(likelihood, found, times, iter_max)
+        if chosen is not found[0]:
+            return chosen, overtopped
     # As with any threshold model, it is the interior peak that is consistent, and that Stata and
     # flexsurv report. So it is kept, with a warning, where the only higher ground is at infinity.
     if abs(shape_of(likelihood, best.point)) > SHAPE_PAUSE and best.ending != "converged":
@@ -83,25 +87,33 @@ def find_maximum(likelihood: Likelihood, times: Floats, iter_max: int) -> tuple[
 
 
 def inside_or_on_boundary(
-    likelihood: Likelihood, inside: Optimum, times: Floats, iter_max: int
-) -> Optimum:
-    """Return the simpler family's peak, unless this search or one from close by ends higher."""
-    if inside.ending == "converged" and not likelihood.has_rival_peaks:
-        information = inside.point.information * likelihood.n / likelihood.size
+    likelihood: Likelihood, found: list[Optimum], times: Floats, iter_max: int
+) -> tuple[Optimum, bool]:
+    """Choose among the ends of some searches and the simpler family's peak, as `find_maximum`."""
+    best, last = found[0], len(likelihood.parts) - 1
+    if best.ending == "converged" and not likelihood.has_rival_peaks:
+        information = best.point.information * likelihood.n / likelihood.size
         if np.linalg.norm(inverse_root(information)[-1]) < SHARP:
-            return inside
-    simpler = find_maximum(likelihood.simpler(), times, iter_max)[0]
-    slack, last = 1e3 * PLATEAU * likelihood.size, len(likelihood.parts) - 1
-    if inside.point.loglik > simpler.point.loglik + slack:
-        return inside
-    start = extended(likelihood, simpler.point.theta, CLOSE)
-    for other in [*climb_each(likelihood, [start], iter_max), inside]:
-        gain = other.point.loglik - simpler.point.loglik
-        # A peak as high as the boundary and far from it is on a ridge, which the driver reports.
-        away = 2 * CLOSE < likelihood.range_of(last, other.point.theta)[1] < -CLOSE
-        if gain > slack or (gain > -slack and away and other.converged):
-            return other
-    return on_boundary(likelihood, simpler) or inside
+            return best, False
+    simpler, slack = (
+        find_maximum(likelihood.simpler(), times, iter_max)[0],
+        1e3 * PLATEAU * likelihood.size,
+    )
+
+    def is_peak(each: Optimum) -> bool:
+        gain = each.point.loglik - simpler.point.loglik
+        # A point as high as the boundary and far from it is on a ridge, which the driver reports.
+        away = 2 * CLOSE < likelihood.range_of(last, each.point.theta)[1] < -CLOSE
+        higher = gain > slack or (gain > -slack and away and each.converged)
+        return higher and not runs_away(likelihood, each)
+
+    if not (peaks := list(filter(is_peak, found))):
+        close = climb_each(likelihood, [extended(likelihood, simpler.point.theta, CLOSE)], iter_max)
+        peaks = list(filter(is_peak, close))
+        if all(each.point.loglik < simpler.point.loglik + slack for each in close):
+            peaks += filter(None, [on_boundary(likelihood, simpler)])
+    chosen = peaks[0] if peaks else best
+    return chosen, best.point.loglik > chosen.point.loglik + slack
 
 
 def _outlier_starts(likelihood: Likelihood, peak: Point) -> list[Floats]:
@@ -145,6 +157,7 @@ def _peaks(likelihood: Likelihood, times: Floats, iter_max: int) -> list[Optimum
     if likelihood.family.simpler and iter_max:
         for peak in _peaks(likelihood.simpler(), times, PILOT_ITER_MAX)[:1]:
             rivals = starts if likelihood.has_rival_peaks or not peak.converged else []
+            rivals[-1:] = [with_last_held(likelihood, theta) for theta in rivals[-1:]]
             starts = [*rivals, extended(likelihood, peak.point.theta, INSIDE)]
     return climb_each(likelihood, starts, iter_max)
 
@@ -174,7 +187,7 @@ def climb_each(
         return abs(shape_of(likelihood, point)) > SHAPE_PAUSE
 
     def pause(point: Point) -> bool:
-        return far(point) or nears_boundary(likelihood, point)
+        return far(point) or nears_limit(likelihood, point)
 
     found = [optimum for theta in starts if (optimum := climb(likelihood, theta, iter_max, pause))]
     found.sort(key=merit, reverse=True)

@@ -51,7 +51,6 @@ class Cure(Derived):
 
     parameter = design = "cure"
     familiar = MappingProxyType({"cure fraction": special.expit})
-    start = -0.5
 
     def __post_init__(self) -> None:
         bases, kind = forms_of(self.base), "" if check_flag("mixture", self.mixture) else "non-"
@@ -84,6 +83,11 @@ class Cure(Derived):
 
     def log_cumhaz_of_all_time(self, *parameters: Jet) -> Jet:
         return log_softplus(-parameters[-1])
+
+    def starts(self, times: Floats) -> Sequence[Sequence[float]]:
+        # The late times may be those of the cured, or the tail of the others.
+        early = self.base.starts(times[times <= np.quantile(times[:: len(times) // 999 + 1], 0.4)])
+        return [*((*each, -0.5) for each in self.base.starts(times)), (*early[0], 0.5)]
 
     @property
     def ratio_name(self) -> str | None:

@@ -19,12 +19,10 @@ class Derived(Family, ABC):
 
     base: Family
 
-    # The further parameter's name, its familiar form, the special that models it if any, and where
-    # searches start it.
+    # The further parameter's name, its familiar form, and the special that models it if any.
     parameter: ClassVar[str]
     familiar: ClassVar[Mapping[str, Callable[[Any], Any]]]
     design: ClassVar[str | None] = None
-    start: ClassVar[float] = 0.0
 
     def __post_init__(self) -> None:
         base = self.base
@@ -111,9 +109,6 @@ class Derived(Family, ABC):
 
     def fit_warning(self, span: tuple[float, float], parameters: Sequence[Any]) -> str | None:
         return self.base.fit_warning(span, parameters[:-1])
-
-    def starts(self, times: Floats) -> Sequence[Sequence[float]]:
-        return [(*values, self.start) for values in self.base.starts(times)]
 
     def units(self, times: Floats, parameters: Sequence[float]) -> Sequence[float]:
         return [*self.base.units(times, parameters[:-1]), 1.0]

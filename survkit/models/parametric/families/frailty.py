@@ -48,6 +48,11 @@ class WithFrailty(Derived):
     def penalty(self, u: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the penalty, which is about u^2 / 2 near 0, and its two derivatives. z is e^u."""
 
+    def starts(self, times: Floats) -> Sequence[Sequence[float]]:
+        # A steep hazard with a large frailty can look much like a gentle one with a small frailty.
+        steep = self.base.starts(np.sqrt(times * np.median(times)) / 2 if self.positive else times)
+        return [*((*each, 0.0) for each in self.base.starts(times)), (*steep[0], 3.0)]
+
     @property
     def notes(self) -> Sequence[str]:
         own = (
