@@ -10,12 +10,14 @@ from survkit.errors import SurvkitError
 from survkit.models.parametric.boundaries import (
     CautiousSteps,
     extended,
-    nears_boundary,
+    nears_limit,
     on_boundary,
+    runs_away,
+    with_last_held,
 )
 from survkit.models.parametric.concave import concave_chart
 from survkit.models.parametric.families import LocationScale
-from survkit.models.parametric.likelihood import Likelihood
+from survkit.models.parametric.likelihood import PILOT_ROWS, PILOT_STEP, Likelihood
 from survkit.models.parametric.restarts import (
     SHAPE_LIMIT,
     SHAPE_PAUSE,
@@ -25,12 +27,13 @@ from survkit.models.parametric.restarts import (
     shape_starts,
     subset_starts,
 )
-from survkit.numerics.newton import PLATEAU, Chart, Optimum, Point, maximise
+from survkit.numerics.newton import PLATEAU, Chart, Optimum, Point, inverse_root, maximise
 
-# A fit to every eighth row is a start from which the whole data need about three passes.
-PILOT_STEP, PILOT_ROWS, PILOT_ITER_MAX = 8, 1000, 50
+PILOT_ITER_MAX = 50
 # Where searches start a parameter that has a boundary: well inside, and then close to it.
 INSIDE, CLOSE = -1.0, -5.0
+# A standard error of that parameter under which its peak stands far above the boundary.
+SHARP = 0.2
 
 
 def chart_of(likelihood: Likelihood) -> Chart | None:
@@ -71,7 +74,9 @@ def find_maximum(likelihood: Likelihood, times: Floats, iter_max: int) -> tuple[
             if other.point.loglik > best.point.loglik + 1e-8 * likelihood.size:
                 best = other
     if iter_max and likelihood.family.simpler:
-        best = inside_or_on_boundary(likelihood, best, times, iter_max)
+        chosen, overtopped = inside_or_on_boundary(likelihood, found, times, iter_max)
+        if chosen is not found[0]:
+            return chosen, overtopped
     # As with any threshold model, it is the interior peak that is consistent, and that Stata and
     # flexsurv report. So it is kept, with a warning, where the only higher ground is at infinity.
     if abs(shape_of(likelihood, best.point)) > SHAPE_PAUSE and best.ending != "converged":
@@ -82,25 +87,40 @@ def find_maximum(likelihood: Likelihood, times: Floats, iter_max: int) -> tuple[
 
 
 def inside_or_on_boundary(
-    likelihood: Likelihood, inside: Optimum, times: Floats, iter_max: int
-) -> Optimum:
-    """Return the simpler family's peak, unless this search or one from close by ends higher."""
-    simpler = find_maximum(likelihood.simpler(), times, iter_max)[0]
-    to_beat = simpler.point.loglik + 1e3 * PLATEAU * likelihood.size
-    if inside.point.loglik > to_beat:
-        return inside
-    start = extended(likelihood, simpler.point.theta, CLOSE)
-    for other in climb_each(likelihood, [start], iter_max):
-        if other.point.loglik > to_beat:
-            return other
-    return on_boundary(likelihood, simpler) or inside
+    likelihood: Likelihood, found: list[Optimum], times: Floats, iter_max: int
+) -> tuple[Optimum, bool]:
+    """Choose among the ends of some searches and the simpler family's peak, as `find_maximum`."""
+    best, last = found[0], len(likelihood.parts) - 1
+    if best.ending == "converged" and not likelihood.has_rival_peaks:
+        information = best.point.information * likelihood.n / likelihood.size
+        if np.linalg.norm(inverse_root(information)[-1]) < SHARP:
+            return best, False
+    simpler, slack = (
+        find_maximum(likelihood.simpler(), times, iter_max)[0],
+        1e3 * PLATEAU * likelihood.size,
+    )
+
+    def is_peak(each: Optimum) -> bool:
+        gain = each.point.loglik - simpler.point.loglik
+        # A point as high as the boundary and far from it is on a ridge, which the driver reports.
+        away = 2 * CLOSE < likelihood.range_of(last, each.point.theta)[1] < -CLOSE
+        higher = gain > slack or (gain > -slack and away and each.converged)
+        return higher and not runs_away(likelihood, each)
+
+    if not (peaks := list(filter(is_peak, found))):
+        close = climb_each(likelihood, [extended(likelihood, simpler.point.theta, CLOSE)], iter_max)
+        peaks = list(filter(is_peak, close))
+        if all(each.point.loglik < simpler.point.loglik + slack for each in close):
+            peaks += filter(None, [on_boundary(likelihood, simpler)])
+    chosen = peaks[0] if peaks else best
+    return chosen, best.point.loglik > chosen.point.loglik + slack
 
 
 def _outlier_starts(likelihood: Likelihood, peak: Point) -> list[Floats]:
     """Return starts for the peaks that discount other rows than `peak` does."""
     if not heavy_tailed(likelihood.family):
         return []
-    if likelihood.n < PILOT_STEP * PILOT_ROWS:
+    if not likelihood.is_large:
         return subset_starts(likelihood, peak.theta)
     # The search is made in a pilot. Only peaks that sampling error could put on top go further.
     pilot = likelihood.thinned(likelihood.n // (2 * PILOT_ROWS))
@@ -117,7 +137,7 @@ def _outlier_starts(likelihood: Likelihood, peak: Point) -> list[Floats]:
 
 def _peaks(likelihood: Likelihood, times: Floats, iter_max: int) -> list[Optimum]:
     """Return where the searches end, the best first."""
-    if likelihood.n >= PILOT_STEP * PILOT_ROWS and iter_max:
+    if likelihood.is_large and iter_max:
         pilots = _peaks(likelihood.thinned(PILOT_STEP), times, PILOT_ITER_MAX)
         # A rare group can leave the pilot with no maximum; it is then no guide.
         if pilots and pilots[0].ending == "converged":
@@ -136,7 +156,9 @@ def _peaks(likelihood: Likelihood, times: Floats, iter_max: int) -> list[Optimum
             starts[0][main] = theta[main]
     if likelihood.family.simpler and iter_max:
         for peak in _peaks(likelihood.simpler(), times, PILOT_ITER_MAX)[:1]:
-            starts.append(extended(likelihood, peak.point.theta, INSIDE))
+            rivals = starts if likelihood.has_rival_peaks or not peak.converged else []
+            rivals[-1:] = [with_last_held(likelihood, theta) for theta in rivals[-1:]]
+            starts = [*rivals, extended(likelihood, peak.point.theta, INSIDE)]
     return climb_each(likelihood, starts, iter_max)
 
 
@@ -165,7 +187,7 @@ def climb_each(
         return abs(shape_of(likelihood, point)) > SHAPE_PAUSE
 
     def pause(point: Point) -> bool:
-        return far(point) or nears_boundary(likelihood, point)
+        return far(point) or nears_limit(likelihood, point)
 
     found = [optimum for theta in starts if (optimum := climb(likelihood, theta, iter_max, pause))]
     found.sort(key=merit, reverse=True)
