@@ -2,6 +2,8 @@
 
 python validation/poisson_gamma_genf.py coverage [WORD]
 python validation/poisson_gamma_genf.py poisson [DATA SETS]     # convergence
+python validation/poisson_gamma_genf.py gamma [DATA SETS]
+python validation/poisson_gamma_genf.py genf [DATA SETS]
 python validation/poisson_gamma_genf.py dispersion              # how often the note appears
 """
 
@@ -9,10 +11,22 @@ import sys
 import warnings
 from collections import Counter
 
+import convergence
 import numpy as np
 import pandas as pd
-from coverage import REPLICATES, ROWS, TRUTH, Rng, Study, cohort, coverage, exponential_ph
-from scipy import optimize, special
+from coverage import (
+    REPLICATES,
+    ROWS,
+    TRUTH,
+    Rng,
+    Study,
+    aft,
+    by_visits,
+    cohort,
+    coverage,
+    exponential_ph,
+)
+from scipy import optimize, special, stats
 
 import survkit as sk
 from survkit.arrays import Bools, Floats
@@ -53,6 +67,11 @@ STUDIES: dict[str, Study] = {
     "`poisson`, overdispersed clusters": lambda rng: sk.poisson(
         COUNTS, counts(rng, 2 * ROWS, 0.5), cluster="family"
     ),
+    "`intervalreg`, gamma": by_visits("gamma", lambda lp, rng: rng.gamma(2, np.exp(lp) / 2)),
+    "`intervalreg`, generalized F": by_visits(
+        "genf", lambda lp, rng: np.exp(lp) * rng.f(3, 6, len(lp)) ** 0.6
+    ),
+    "`intervalreg`, generalized F with P = 0": by_visits("genf", aft(stats.loggamma, 2)),
 }
 
 
@@ -148,6 +167,33 @@ def report_poisson(count: int) -> None:
     print(f"| {count:,} | {' | '.join(f'{ends[name]:,}' for name in names)} |")
 
 
+def gamma(t: Floats, main: Floats, ln_shape: Floats) -> tuple[Floats, Floats]:
+    """Return log S and log f, where t / exp(main) is a standard gamma."""
+    a, x = np.exp(ln_shape), t / np.exp(main)
+    below, above = special.gammainc(a, x), special.gammaincc(a, x)
+    log_s = np.where(below < 0.5, np.log1p(-below), np.log(above))
+    return log_s, a * np.log(x) - x - special.gammaln(a) - np.log(t)
+
+
+def genf(t: Floats, mu: Floats, ln_sigma: Floats, q: Floats, ln_p: Floats) -> tuple[Floats, Floats]:
+    """Return log S and log f, where exp(delta z) has an F distribution."""
+    delta = np.sqrt(q * q + 2 * np.exp(np.maximum(ln_p, -10)))  # below which this loses its digits
+    s1, s2 = 2 / (delta * (delta + q)), 2 / (delta * (delta - q))
+    logit = np.log(s1 / s2) + delta * (np.log(t) - mu) / np.exp(ln_sigma)
+    log_f = s1 * special.log_expit(logit) + s2 * special.log_expit(-logit) - special.betaln(s1, s2)
+    # The tail on the side of the logit, with its leading term where the argument would underflow.
+    near, far = np.where(logit < 0, s1, s2), np.where(logit < 0, s2, s1)
+    tail = np.log(special.betainc(near, far, special.expit(-abs(logit))))
+    tail = np.where(abs(logit) > 100, log_f - np.log(near), tail)
+    log_s = np.where(logit < 0, np.log1p(-np.exp(tail)), tail)
+    log_s[(logit < 0) & (log_s < -15)] = np.nan
+    return log_s, log_f + np.log(
+        delta / t
+    ) - ln_sigma
+
+
+convergence.FAMILIES |= {"gamma": ("gamma", "aft", gamma, 1), "genf": ("genf", "aft", genf, 3)}
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sk.SurvkitWarning)
     task, *rest = sys.argv[1:] or ["coverage"]
@@ -156,5 +202,7 @@ if __name__ == "__main__":
             report_coverage(rest)
         elif task == "dispersion":
             report_dispersion()
-        else:
+        elif task == "poisson":
             report_poisson(int(rest[0]) if rest else 3000)
+        else:
+            convergence.main(int(rest[0]) if rest else 1000, [task])

@@ -30,8 +30,10 @@ class Gamma(Family):
         return _LAW.log_cumhaz(*_standardised(t, *parameters))
 
     def log_hazard(self, t: Floats, /, *parameters: Any) -> Jet:
-        of_z = _LAW.log_hazard(*_standardised(t, *parameters))
-        return of_z + (jets.lift(parameters[1]) * 0.5 - np.log(t))
+        return _per_unit_time(_LAW.log_hazard, t, *parameters)
+
+    def direct_log_density(self, t: Floats, /, *parameters: Any) -> Jet:
+        return _per_unit_time(_LAW.direct_log_density, t, *parameters)
 
     def time_at(self, log_cumhaz: Floats, /, *parameters: Any) -> Floats:
         main, ln_shape = parameters
@@ -45,6 +47,17 @@ class Gamma(Family):
         ln_shape = float(np.log((1 + np.sqrt(1 + 4 * gap / 3)) / (4 * gap)))
         return [(log_mean - ln_shape, ln_shape)]
 
+    def why_no_maximum(self, position: int, travel: float) -> str:
+        if travel > 0:
+            return (
+                "the shape runs to infinity, because the model can fit the event times perfectly,"
+                " overall or in one group. Use fewer terms, or dist='exponential'."
+            )
+        return (
+            "the shape runs to 0, because the hazard falls faster than any gamma's, as it can when"
+            " every row enters late. Try dist='weibull' or dist='lognormal'."
+        )
+
     def restatements(self) -> Mapping[str, Callable[[Any], Any]]:
         return {"shape": np.exp}
 
@@ -55,6 +68,11 @@ class Gamma(Family):
 def _standardised(t: Floats, main: Jet, ln_shape: Jet) -> tuple[Jet, Jet]:
     """Return the log-gamma law's z and kappa."""
     return (np.log(t) - (main + ln_shape)) * jets.exp(ln_shape * 0.5), jets.exp(ln_shape * -0.5)
+
+
+def _per_unit_time(of_z: Callable[..., Jet], t: Floats, main: Jet, ln_shape: Jet) -> Jet:
+    """Turn the law's log hazard or density into that of the time."""
+    return of_z(*_standardised(t, main, ln_shape)) + (ln_shape * 0.5 - np.log(t))
 
 
 register("gamma", Gamma())

@@ -6,7 +6,7 @@ P = 0, and both are if Q = 0 too. So the formulas here use their shares, p = s1 
 q = 1 - p, and their sum, 2 / P.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,14 +17,14 @@ from scipy import special
 from survkit.arrays import Bools, Floats
 from survkit.models.parametric.families.base import Family
 from survkit.models.parametric.families.catalogue import STATA_FAMILIES, register
-from survkit.models.parametric.families.laws import LOG_ROOT_2PI, DensityLaw, Law, Logistic
+from survkit.models.parametric.families.laws import LOG_ROOT_2PI, Law, Logistic, ShapedLaw
 from survkit.models.parametric.families.location_scale import LocationScale
 from survkit.models.parametric.families.log_gamma import LogGamma, shape_step, stirling_error
 from survkit.numerics.logspace import exp_remainder
 
 # Below this log P, the law is the log-gamma to the last digit.
-_LEAST_LOG_P = -50.0
-_NEAR_NORMAL, _FAR_TAIL = 0.03, 25.0
+_LEAST_LOG_P, _LIMIT = -50.0, LogGamma()
+_NEAR_NORMAL, _FAR_TAIL = 0.01, 25.0
 # A tail is integrated until its log density has fallen by about this much.
 _DEPTH = 50.0
 _NODES, _WEIGHTS = leggauss(28)
@@ -73,8 +73,8 @@ class _Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LogF(DensityLaw):
-    """The log-F law. Its derivatives by z are exact, and those by Q and log P are differences."""
+class LogF(ShapedLaw):
+    """The log-F law."""
 
     shapes = ("Q", "lnP")
     # The loglogistic. The search also starts from the best generalized gamma.
@@ -84,14 +84,19 @@ class LogF(DensityLaw):
         delta = np.sqrt(shape[0] * shape[0] + 2 * np.exp(shape[1]))
         return [shape_step(z, delta), np.asarray(0.01)]
 
+    def log_density(self, z: Floats, *shape: Any) -> Floats:
+        found = _log_height(*shape) - _Side.at_mode(z, *shape).bend(abs(z))
+        return np.asarray(_or_limit(found, _LIMIT.log_density, z, *shape))
+
     def density_slopes(self, z: Floats, *shape: Any) -> tuple[Any, Any]:
         slope, beyond = _Side.at_mode(z, *shape).moved(abs(z))
-        return _or_limit((-np.sign(z) * slope, -beyond.curvature), "density_slopes", z, *shape)
+        slopes = -np.sign(z) * slope, -beyond.curvature
+        return tuple(_or_limit(slopes, _LIMIT.density_slopes, z, *shape))
 
     def tail(self, z: Floats, *shape: Any) -> tuple[Floats, Floats]:
         side = _Side.at_mode(z, *shape)
         (slope, beyond), drop = side.moved(abs(z)), side.bend(abs(z))
-        log_density = _log_height(_Side.at_mode(np.ones(()), *shape)) - drop
+        log_density = _log_height(*shape) - drop
         # The incomplete beta function is slow and noisy near the normal, and underflows far out.
         smooth = (drop > _FAR_TAIL) | (side.delta < _NEAR_NORMAL) | (beyond.q < 1e-200)
         log_area = np.empty(drop.shape)
@@ -100,23 +105,23 @@ class LogF(DensityLaw):
         if smooth.any():
             log_ratio[smooth] = _log_ratio_by_quadrature(slope[smooth], beyond.take(smooth))
             log_area[smooth] = log_density[smooth] - log_ratio[smooth]
-        return _or_limit((log_area, log_ratio), "tail", z, *shape)
+        return tuple(_or_limit((log_area, log_ratio), _LIMIT.tail, z, *shape))
 
     def contains(self, other: Law) -> bool:
-        return isinstance(other, LogF | Logistic) or LogGamma().contains(other)
+        return isinstance(other, LogF | Logistic) or _LIMIT.contains(other)
 
 
-def _or_limit(found: Any, method: str, z: Floats, big_q: Floats, log_p: Floats) -> Any:
+def _or_limit(found: Any, limit: Callable[..., Any], z: Floats, *shape: Floats) -> Any:
     """Put in the log-gamma law's results where P is all but 0."""
-    if not np.any(at_limit := log_p < _LEAST_LOG_P):
-        return found
-    return tuple(np.where(at_limit, getattr(LogGamma(), method)(z, big_q), found))
+    at_limit = shape[1] < _LEAST_LOG_P
+    return np.where(at_limit, limit(z, shape[0]), found) if np.any(at_limit) else found
 
 
-def _log_height(side: _Side) -> Floats:
+def _log_height(big_q: Floats, log_p: Floats) -> Floats:
     """Return the log density at the mode."""
-    errors = stirling_error(side.half_p / side.p) + stirling_error(side.half_p / side.q)
-    return np.asarray(stirling_error(side.half_p) - errors - LOG_ROOT_2PI)
+    _, half_p, p, q, _ = _Side.at_mode(np.ones(()), big_q, log_p)
+    of_sum, of_s1, of_s2 = stirling_error(np.array([half_p, half_p / p, half_p / q]))
+    return np.asarray(of_sum - of_s1 - of_s2 - LOG_ROOT_2PI)
 
 
 def _log_beta_area(side: _Side, beyond: _Side) -> Floats:
@@ -140,6 +145,9 @@ def _log_ratio_by_quadrature(slope: Floats, beyond: _Side) -> Floats:
 @dataclass(frozen=True, repr=False)
 class GeneralizedF(LocationScale):
     """The location-scale family of that law, whose maximum is often on the boundary P = 0."""
+
+    def restated(self, position: int) -> Mapping[str, Callable[[Any], Any]]:
+        return {"P": np.exp} if position == 3 else super().restated(position)
 
     @property
     def boundaries(self) -> Mapping[int, str]:

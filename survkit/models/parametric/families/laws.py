@@ -85,14 +85,54 @@ class DensityLaw(Law):
     def log_hazard(self, z: Jet, *shape: Jet) -> Jet:
         return self._differentiated(self.hazard_partials, z, *shape)
 
+    def _differentiated(self, partials: Callable[..., Partials], z: Jet, *shape: Jet) -> Jet:
+        return z.chain(*partials(z.value, *(each.value for each in shape)))
+
+    def cumhaz_partials(self, z: Floats, *shape: Any) -> Partials:
+        """Return log H(z) and its derivatives."""
+        log_area, log_ratio = self.tail(z, *shape)
+        upper, ratio = z > 0, np.exp(log_ratio)
+        area = np.exp(np.maximum(log_area, -700))
+        # In the lower tail, H is the area F times a factor that tends to 1.
+        factor = np.where(upper, -log_area, -np.log1p(-area) / area)
+        hazard = np.where(upper, ratio, ratio * area / (1 - area))
+        slope = np.where(upper, ratio, ratio / (1 - area)) / factor
+        value = np.log(factor) + np.where(upper, 0, log_area)
+        return value, slope, slope * (self.density_slopes(z, *shape)[0] + hazard - slope)
+
+    def hazard_partials(self, z: Floats, *shape: Any) -> Partials:
+        """Return log h(z) and its derivatives."""
+        log_area, log_ratio = self.tail(z, *shape)
+        value = log_ratio + np.where(z > 0, 0, log_area - np.log1p(-np.exp(log_area)))
+        hazard = np.exp(value)
+        density_slope, density_curvature = self.density_slopes(z, *shape)
+        slope = density_slope + hazard
+        return value, slope, density_curvature + hazard * slope
+
+
+class ShapedLaw(DensityLaw):
+    """One with shapes. Its derivatives by z are exact, and those by the shapes are differences."""
+
+    @abstractmethod
+    def log_density(self, z: Floats, *shape: Any) -> Floats:
+        """Return log f(z)."""
+
+    @abstractmethod
     def shape_steps(self, z: Floats, *shape: Any) -> list[Floats]:
-        """Return a step for each shape, by which derivatives are taken as differences."""
-        return []
+        """Return the step of the differences in each shape."""
+
+    def direct_log_density(self, z: Jet, *shape: Jet) -> Jet:
+        """Return log f(z) with its derivatives. It needs no tail area, which is the slow part."""
+
+        def partials(*values: Floats) -> Partials:
+            return self.log_density(*values), *self.density_slopes(*values)
+
+        return self._differentiated(partials, z, *shape)
 
     def _differentiated(self, partials: Callable[..., Partials], z: Jet, *shape: Jet) -> Jet:
-        values = [each.value for each in shape]
         if not any(each.first for each in shape):
-            return z.chain(*partials(z.value, *values))
+            return super()._differentiated(partials, z, *shape)
+        values = [each.value for each in shape]
         steps, count = self.shape_steps(z.value, *values), len(shape)
         # One call covers a stencil along each shape, and one along the diagonal of each pair.
         pairs = list(combinations(range(count), 2)) * (z.second is not None)
@@ -115,27 +155,6 @@ class DensityLaw(Law):
             curvatures[j + 1, k + 1] = (both - bends[j] - bends[k]) / (2 * steps[j] * steps[k])
         first = [by_z[0], *(slope / step for slope, step in zip(slopes, steps, strict=False))]
         return compose(value[0], [z, *shape], first, curvatures)
-
-    def cumhaz_partials(self, z: Floats, *shape: Any) -> Partials:
-        """Return log H(z) and its derivatives."""
-        log_area, log_ratio = self.tail(z, *shape)
-        upper, ratio = z > 0, np.exp(log_ratio)
-        area = np.exp(np.maximum(log_area, -700))
-        # In the lower tail, H is the area F times a factor that tends to 1.
-        factor = np.where(upper, -log_area, -np.log1p(-area) / area)
-        hazard = np.where(upper, ratio, ratio * area / (1 - area))
-        slope = np.where(upper, ratio, ratio / (1 - area)) / factor
-        value = np.log(factor) + np.where(upper, 0, log_area)
-        return value, slope, slope * (self.density_slopes(z, *shape)[0] + hazard - slope)
-
-    def hazard_partials(self, z: Floats, *shape: Any) -> Partials:
-        """Return log h(z) and its derivatives."""
-        log_area, log_ratio = self.tail(z, *shape)
-        value = log_ratio + np.where(z > 0, 0, log_area - np.log1p(-np.exp(log_area)))
-        hazard = np.exp(value)
-        density_slope, density_curvature = self.density_slopes(z, *shape)
-        slope = density_slope + hazard
-        return value, slope, density_curvature + hazard * slope
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from scipy import special
 from survkit.arrays import Floats
 from survkit.models.parametric.families.laws import (
     LOG_ROOT_2PI,
-    DensityLaw,
     ExtremeValue,
     Law,
     Normal,
+    ShapedLaw,
 )
 from survkit.numerics.logspace import exp_remainder
 
@@ -36,8 +36,8 @@ _TEMME = (
 
 
 @dataclass(frozen=True)
-class LogGamma(DensityLaw):
-    """The log-gamma law. Its derivatives by z are exact, and those by kappa are differences."""
+class LogGamma(ShapedLaw):
+    """The log-gamma law."""
 
     shapes = ("kappa",)
     # The likelihood can have a peak on each side of the lognormal.
@@ -46,6 +46,9 @@ class LogGamma(DensityLaw):
     def shape_steps(self, z: Floats, *shape: Any) -> list[Floats]:
         return [shape_step(z, shape[0])]
 
+    def log_density(self, z: Floats, *shape: Any) -> Floats:
+        return np.asarray(_log_height(shape[0]) - _drop(z, shape[0]))
+
     def density_slopes(self, z: Floats, *shape: Any) -> tuple[Any, Any]:
         exponent = _exponent(z, shape[0])
         return -z * special.exprel(exponent), -np.exp(exponent)
@@ -53,8 +56,8 @@ class LogGamma(DensityLaw):
     def tail(self, z: Floats, *shape: Any) -> tuple[Floats, Floats]:
         # Reflecting z reverses the sign of kappa, so every tail is an upper one.
         x, kappa = np.broadcast_arrays(abs(z), np.where(z > 0, shape[0], -shape[0]))
-        drop = x * x * exp_remainder(_exponent(x, kappa))
-        log_density = -LOG_ROOT_2PI - stirling_error(np.square(shape[0])) - drop
+        drop = _drop(x, kappa)
+        log_density = _log_height(shape[0]) - drop
         far = drop > _FAR_TAIL
         near_normal = ~far & (abs(kappa) < _NEAR_NORMAL)
         ordinary = ~far & ~near_normal
@@ -81,6 +84,16 @@ def _exponent(z: Floats, kappa: Floats) -> Floats:
     """Return kappa z, short of overflow; the tail there is 0 to any precision."""
     exponent: Floats = np.minimum(kappa * z, 300.0)
     return exponent
+
+
+def _log_height(kappa: Floats) -> Floats:
+    """Return the log density at the mode."""
+    return np.asarray(-LOG_ROOT_2PI - stirling_error(np.square(kappa)))
+
+
+def _drop(z: Floats, kappa: Floats) -> Floats:
+    """Return how far the log density has fallen from there."""
+    return z * z * exp_remainder(_exponent(z, kappa))
 
 
 def stirling_error(inverse: Floats) -> Floats:
