@@ -9,6 +9,9 @@ from survkit.arrays import Floats
 from survkit.models.parametric.equations import positions_of
 from survkit.models.parametric.families import Family, LocationScale, stata_family
 from survkit.models.parametric.families.catalogue import STATA_FAMILIES
+from survkit.models.parametric.families.cure import Cure
+from survkit.models.parametric.families.derived import Derived
+from survkit.models.parametric.families.frailty import FRAILTIES
 from survkit.models.parametric.families.gompertz import Gompertz
 from survkit.models.parametric.families.laws import ExtremeValue, Law, Logistic, Normal, StudentT
 from survkit.models.parametric.families.log_gamma import LogGamma
@@ -55,6 +58,21 @@ def _read_location_scale(record: Record) -> LocationScale:
     )
 
 
+def _write_spline(family: RoystonParmar) -> Json:
+    effects = [{"term": k, "knots": written(knots)} for k, knots in (family.tvc or {}).items()]
+    varying = {"time_varying": effects} if effects else {}
+    return {"knots": written(family.knots), "scale": family.scale, **varying}
+
+
+def _read_spline(record: Record) -> RoystonParmar:
+    effects = record.named("time_varying", "term") if "time_varying" in record else {}
+    return RoystonParmar(
+        knots=record.ascending("knots").tolist(),
+        scale=record.text("scale"),
+        tvc={term: each.ascending("knots").tolist() for term, each in effects.items()},
+    )
+
+
 _FAMILIES: dict[str, tuple[type[Family], Callable[[Any], Json], Callable[[Record], Family]]] = {
     "location-scale": (LocationScale, _write_location_scale, _read_location_scale),
     "Gompertz": (Gompertz, lambda _: {}, lambda _: Gompertz()),
@@ -63,17 +81,21 @@ _FAMILIES: dict[str, tuple[type[Family], Callable[[Any], Json], Callable[[Record
         lambda family: {"cuts": written(family.cuts)},
         lambda record: Piecewise(record.ascending("cuts").tolist()),
     ),
-    "Royston-Parmar": (
-        RoystonParmar,
-        lambda family: {"knots": written(family.knots), "scale": family.scale},
-        lambda r: RoystonParmar(knots=r.ascending("knots").tolist(), scale=r.text("scale")),
-    ),
+    "Royston-Parmar": (RoystonParmar, _write_spline, _read_spline),
+}
+# The families that are built on another, each with the name of its one setting.
+_DERIVED: dict[str, tuple[type[Derived], str]] = {
+    "cure": (Cure, "mixture"),
+    **{f"{kind.label} frailty": (kind, "shared") for kind in FRAILTIES.values()},
 }
 
 
-def write_family(fit: ParametricFit, last_time: float) -> Json:
-    """Describe a family. A user's own is named, with a few values by which to know it again."""
-    family = fit.family
+def write_family(fit: ParametricFit, family: Family, last_time: float) -> Json:
+    """Describe a fit's family or its base. A user's own is named, with values to know it by."""
+    for name, (derived, flag) in _DERIVED.items():
+        if isinstance(family, derived):
+            base = write_family(fit, family.base, last_time)
+            return {"kind": name, flag: getattr(family, flag), "base": base}
     foreign = isinstance(family, LocationScale) and type(family.law) not in _LAWS.values()
     for name, (kind, write, _) in _FAMILIES.items():
         if type(family) is kind and not foreign:
@@ -81,7 +103,8 @@ def write_family(fit: ParametricFit, last_time: float) -> Json:
     for dist, forms in STATA_FAMILIES.items():
         if family in forms:
             return {"kind": _NAMED, "dist": dist, "metric": family.metric}
-    ancillary = [fit.effects[part][0] for part in positions_of(fit.equations)[1:]]
+    own = positions_of(fit.equations)[1 : 1 + len(family.ancillary)]
+    ancillary = [fit.effects[part][0] for part in own]
     parameters = np.array([fit.means @ fit.effects[fit.main] + fit._reference.offset, *ancillary])
     times = last_time * np.array([0.05, 0.25, 0.5, 1])
     return {
@@ -95,8 +118,12 @@ def write_family(fit: ParametricFit, last_time: float) -> Json:
 
 
 def read_family(record: Record, env: Mapping[str, Any]) -> Family:
-    if (kind := record.choice("kind", [*_FAMILIES, _NAMED, _USERS])) == _NAMED:
+    if (kind := record.choice("kind", [*_FAMILIES, *_DERIVED, _NAMED, _USERS])) == _NAMED:
         return stata_family(record.choice("dist", STATA_FAMILIES), record.optional_text("metric"))
+    if kind in _DERIVED:
+        derived, flag = _DERIVED[kind]
+        base, setting = read_family(record.record("base"), env), {flag: record.flag(flag)}
+        return derived(base, **setting)
     if kind != _USERS:
         return _FAMILIES[kind][2](record)
     name, ancillary = record.text("name"), record.texts("ancillary")

@@ -133,6 +133,7 @@ def validate(
     ['concordance', 'slope', 'auc', 'brier']
     """
     require_fit("validate", fit)
+    require_scorable("validate", fit, risks=False)
     choose("method", method, _DEFAULT_COUNTS)
     n = _DEFAULT_COUNTS[method] if n is None else n
     if not isinstance(n, Integral) or n < 2:

@@ -89,12 +89,10 @@ class ParametricObjective(Objective):
         found = maximise(
             self, start, size=self.size, iter_max=iter_max, chart=self.chart, give_up=near
         )
-        last = len(likelihood.parts) - 1
-        if (
-            iter_max
-            and self.family.simpler
-            and likelihood.range_of(last, found.point.theta)[1] < NEAR
-        ):
+        if not (iter_max and self.family.simpler):
+            return found
+        greatest = likelihood.range_of(len(likelihood.parts) - 1, found.point.theta)[1]
+        if greatest < NEAR or runs_away(likelihood, found):
             return inside_or_on_boundary(likelihood, [found], self.times, iter_max)[0]
         return found
 

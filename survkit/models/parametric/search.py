@@ -145,21 +145,31 @@ def _peaks(likelihood: Likelihood, times: Floats, iter_max: int) -> list[Optimum
             if found and (found[0].ending == "converged" or found[0].iterations == iter_max):
                 return found
     starts = [likelihood.nearest(values) for values in likelihood.family.starts(times)]
-    varying = [i for i, constant in enumerate(likelihood.constant) if i and not constant]
-    if varying and iter_max:
-        # The model with constant ancillary parameters is easier, and is nested in this one.
-        simpler = likelihood.with_constant(varying)
-        first = _peaks(simpler, times, PILOT_ITER_MAX)
-        if first and first[0].ending == "converged":
-            theta, main = first[0].point.theta, simpler.parts[0]
-            starts[0] = likelihood.nearest([0.0, *theta[main.stop :]])
-            starts[0][main] = theta[main]
+    if iter_max and (nested := _from_constant_shapes(likelihood, times)) is not None:
+        starts[0] = nested
     if likelihood.family.simpler and iter_max:
         for peak in _peaks(likelihood.simpler(), times, PILOT_ITER_MAX)[:1]:
             rivals = starts if likelihood.has_rival_peaks or not peak.converged else []
             rivals[-1:] = [with_last_held(likelihood, theta) for theta in rivals[-1:]]
             starts = [*rivals, extended(likelihood, peak.point.theta, INSIDE)]
     return climb_each(likelihood, starts, iter_max)
+
+
+def _from_constant_shapes(likelihood: Likelihood, times: Floats) -> Floats | None:
+    """Return the peak with constant ancillary parameters, which is nested and easier to find."""
+    designs = enumerate(likelihood.family.designs, start=1)
+    varying = [i for i, each in designs if isinstance(each, str) and not likelihood.constant[i]]
+    if not varying:
+        return None
+    simpler = likelihood.with_constant(varying)
+    found = _peaks(simpler, times, PILOT_ITER_MAX)
+    if not (found and found[0].ending == "converged"):
+        return None
+    parts = [found[0].point.theta[part] for part in simpler.parts]
+    spread = likelihood.nearest([x[0] if i in varying else 0.0 for i, x in enumerate(parts)])
+    return np.concatenate(
+        [spread[likelihood.parts[i]] if i in varying else x for i, x in enumerate(parts)]
+    )
 
 
 def _contenders(pilots: list[Optimum]) -> list[Floats]:

@@ -20,14 +20,14 @@ import numpy as np
 from survkit.arrays import Bools, Floats, Ints
 from survkit.models.parametric.families.frailty import WithFrailty
 
-_NODES, _MOST_NODES = 24, 1536
+_MOST_NODES = 1536
 # The nodes end where the log of the integrand has fallen this far from its peak.
 _DROP = 22.0
 # Their spacing is even for this many standard deviations, or units of u, and then grows.
 _EVEN_SPREADS, _EVEN_UNITS = 4.0, 2.0
 # The rule's error is the integrand's Fourier transform at one cycle for each node. That falls at
 # least exponentially, so its size at this lower frequency, which the nodes can show, bounds it.
-_FREQUENCY, _RIPPLE = 0.45, 3e-4
+_FREQUENCY = 0.45
 _BATCH_CELLS = 20_000
 
 
@@ -41,12 +41,15 @@ class Grouping:
         Each group's sampling weight, and its number of exact events.
     owners, repeats : ndarray
         Each interval's group, and its frequency.
+    nodes : int
+        How many each group has at first.
     """
 
     weights: Floats
     events: Floats
     owners: Ints
     repeats: Floats
+    nodes: int
 
     @cached_property
     def batches(self) -> list[tuple[Ints, Ints]]:
@@ -112,7 +115,7 @@ class Integrand:
         )
         layout = self._layout()
         for members, rows in self.grouping.batches:
-            nodes = _NODES
+            nodes = self.grouping.nodes
             while len(members):
                 rough = np.concatenate(
                     [
@@ -188,7 +191,7 @@ class Integrand:
         total = mass.sum(axis=1, keepdims=True)
         mass /= total
         phases = 2 * np.pi * _FREQUENCY * np.arange(nodes)
-        rough = np.hypot(mass @ np.cos(phases), mass @ np.sin(phases)) > _RIPPLE
+        rough = np.hypot(mass @ np.cos(phases), mass @ np.sin(phases)) > self.law.ripple
         rough &= nodes < _MOST_NODES
         # At each node, the group's score is these factors times the derivatives in `directions`.
         factors = np.concatenate([slope, z[:, None], penalty[:, None]], axis=1)

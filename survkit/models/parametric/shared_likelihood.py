@@ -23,7 +23,7 @@ from survkit.numerics.groups import group_sums
 from survkit.numerics.jets import Jet
 from survkit.numerics.newton import Point
 
-_PILOT_GROUPS = 50
+_PILOT_GROUPS, _FEW_GROUPS, _NODES = 50, 500, 24
 
 
 class Pass(NamedTuple):
@@ -184,9 +184,10 @@ class SharedLikelihood(Likelihood):
             np.bincount(codes, np.concatenate([b.weighted(1.0) for b in blocks])) / self._sizes
         )
         exact, inexact = endings == Ending.EXACT, endings == Ending.INTERVAL
-        return Grouping(
-            weights, np.bincount(codes, repeats * exact), codes[inexact], repeats[inexact]
-        )
+        # More nodes cost a small sample nothing, and keep the digits of a ratio of integrals.
+        nodes = _NODES * (1 + (self.selected is not None or len(weights) < _FEW_GROUPS))
+        events = np.bincount(codes, repeats * exact)
+        return Grouping(weights, events, codes[inexact], repeats[inexact], nodes)
 
 
 def _has_intervals(block: Block) -> bool:

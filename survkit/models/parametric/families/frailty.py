@@ -35,6 +35,7 @@ class WithFrailty(Derived):
     familiar = MappingProxyType({"theta": np.exp})
     label: ClassVar[str]
     tilt: ClassVar[float]
+    ripple: ClassVar[float]  # the bound in `shared_integral` that leaves errors of about 1e-8
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,7 +87,7 @@ class WithFrailty(Derived):
 class GammaFrailty(WithFrailty):
     """H = log(1 + theta H0) / theta."""
 
-    label, tilt = "gamma", 0.0
+    label, tilt, ripple = "gamma", 0.0, 3e-4
 
     def log_rise(self, before: Jet | None, during: Jet, own: Jet) -> Jet:
         # The survivors' frailty is gamma again, with the same shape and a lower mean.
@@ -115,7 +116,7 @@ class GammaFrailty(WithFrailty):
 class InverseGaussianFrailty(WithFrailty):
     """H = (sqrt(1 + 2 theta H0) - 1) / theta."""
 
-    label, tilt = "inverse Gaussian", -0.5
+    label, tilt, ripple = "inverse Gaussian", -0.5, 2e-5
 
     def log_rise(self, before: Jet | None, during: Jet, own: Jet) -> Jet:
         # A difference of two square roots is that of their squares over their sum.
