@@ -17,8 +17,11 @@ from survkit.estimation.fit import Fit
 from survkit.estimation.model import Model, needs_data
 from survkit.inference.estimates import normal_quantile
 from survkit.nonparametric.concordance import Concordance
+from survkit.nonparametric.rates.expected import ExpectedSurvival
+from survkit.nonparametric.rates.life_table import LifeTable
+from survkit.nonparametric.rates.person_years import PersonYears
 from survkit.prediction.curve_tables import Curves
-from survkit.tables import curves, effects, model_layout, models, validation
+from survkit.tables import curves, effects, model_layout, models, rates, validation
 from survkit.tables.groups import name_groups
 from survkit.tables.layout import plain
 from survkit.tables.names import Names
@@ -46,8 +49,9 @@ def table(
     ----------
     x : Fit, Pooled, dict of these, Curves, or another result
         Several models stand side by side. The other results are those of `contrast`, `subgroups`,
-        `standardize`, `evaluate` and the other measures of prediction, and any DataFrame with
-        `estimate`, `conf_low` and `conf_high`, such as that of `rmst`.
+        `standardize`, `pyears`, `lifetable`, `survexp`, `evaluate` and the other measures of
+        prediction, and any DataFrame with `estimate`, `conf_low` and `conf_high`, such as that of
+        `rmst`.
     times : float or sequence of float, optional
         For curves, where to read them.
     univariable : bool, default False
@@ -104,6 +108,12 @@ def _builder_for(x: object) -> Callable[..., Table]:
             return validation.of_net_benefit
         case Validation():
             return validation.of_validation
+        case PersonYears():
+            return rates.of_person_years
+        case LifeTable():
+            return rates.of_life_table
+        case ExpectedSurvival():
+            return rates.of_expected
         case pd.DataFrame() if set(effects.INTERVAL) <= set(x.columns):
             return _of_estimates
         case Model():

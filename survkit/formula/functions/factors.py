@@ -213,3 +213,11 @@ def interval_labels(breaks: Floats, least_digits: int, right: bool, closed: bool
         outer = 0 if right else -1
         labels[outer] = f"[{labels[outer][1:-1]}]"
     return labels
+
+
+@LIBRARY.define("tcut", "name=...")
+def misplaced_tcut(arguments: Arguments) -> Value:
+    raise arguments.call.fault(
+        "tcut() must be a term of its own, in pyears(). For other functions, split the follow-up"
+        " first with survsplit()."
+    )
