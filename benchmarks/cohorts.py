@@ -29,6 +29,20 @@ def episodes(n, p):
     return data.assign(site=data["id"] % 20, start=stop - data["time"], stop=stop)
 
 
+def registry(n):
+    """Follow-up in years, from an age and a calendar year."""
+    data, rng = followed(n, 0, whole_days=False), np.random.default_rng(3)
+    entry = {"age": rng.uniform(20, 75, n), "year": rng.uniform(1980, 2000, n)}
+    return data.assign(time=data["time"] / 100, **entry)
+
+
+def population():
+    """Gompertz rates by age, year and g."""
+    axes = {"age": range(110), "year": range(1980, 2025), "g": list("abcd")}
+    cells = pd.MultiIndex.from_product(axes.values(), names=axes).to_frame(index=False)
+    return cells.assign(rate=np.exp(-10 + 0.09 * cells.age - 0.01 * (cells.year - 1980)))
+
+
 def inspected(n, p):
     """Interval-censored by six visits at random times."""
     rng = np.random.default_rng(2)

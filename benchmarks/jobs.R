@@ -6,6 +6,11 @@ model <- function(d, response, more = NULL) reformulate(c(grep("^x", names(d), v
 right <- "Surv(time, status)"
 interval <- "Surv(l, r, type = 'interval2')"
 cox <- function(d) coxph(model(d, right), d)$loglik[2]
+bands <- function(k) Surv(time, status) ~ tcut(age, seq(20, 100, k)) + tcut(year, seq(1980, 2025, k)) + g
+tabulated <- function(d, k = 5) with(pyears(bands(k), d, scale = 1), sum(pyears * event))
+axes <- list(age = 0:109, year = 1980:2024, g = letters[1:4])
+rates <- array(with(expand.grid(axes), exp(-10 + 0.09 * age - 0.01 * (year - 1980))), lengths(axes), axes)
+rates <- structure(rates, type = c(2, 2, 1), cutpoints = list(axes$age, axes$year, NULL), class = "ratetable")
 
 run <- list(
   cox_small = function(d) replicate(200, cox(d))[200],
@@ -24,7 +29,12 @@ run <- list(
   gengamma = function(d) flexsurv::flexsurvreg(model(d, interval), data = d, dist = "gengamma")$loglik,
   strata_small = function(d) replicate(200, coxph(Surv(time, status) ~ x1 + x2 + x3 + strata(g), d)$loglik[2])[200],
   weibull_small = function(d) replicate(200, survreg(model(d, right), d)$loglik[2])[200],
-  logrank_small = function(d) replicate(200, survdiff(Surv(time, status) ~ g, d)$chisq)[200]
+  logrank_small = function(d) replicate(200, survdiff(Surv(time, status) ~ g, d)$chisq)[200],
+  pyears = tabulated,
+  pyears_fine = function(d) tabulated(d, 1),
+  pyears_smr = function(d) sum(pyears(bands(5), d, scale = 1, ratetable = rates)$expected),
+  pyears_small = function(d) replicate(200, tabulated(d))[200],
+  survexp = function(d) sum(survexp(~g, d, times = 1:240 / 12, ratetable = rates)$surv)
 )[[job]]
 if (is.null(run)) quit(status = 1)
 

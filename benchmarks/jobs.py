@@ -6,7 +6,7 @@ Every job returns a number, so that the libraries can be seen to agree.
 from functools import partial
 
 import numpy as np
-from cohorts import episodes, followed, inspected
+from cohorts import episodes, followed, inspected, population, registry
 
 # Each job's data, as a function of the number of rows, and that number.
 DATA = {
@@ -24,10 +24,16 @@ DATA = {
     "strata_small": (partial(followed, p=3), 250),
     "weibull_small": (partial(followed, p=3), 250),
     "logrank_small": (partial(followed, p=3), 250),
+    "pyears": (registry, 1_000_000),
+    "pyears_fine": (registry, 1_000_000),
+    "pyears_smr": (registry, 1_000_000),
+    "pyears_small": (registry, 300),
+    "survexp": (registry, 100_000),
 }
 RIGHT, INTERVAL = "Surv(time, status) ~ ", 'Surv(l, r, type="interval2") ~ '
 COUNTING = "Surv(start, stop, status) ~ {} + strata(site) + cluster(id)"
 STRATIFIED = RIGHT + "x1 + x2 + x3 + strata(g)"
+BANDS = RIGHT + "tcut(age, seq(20, 100, {0})) + tcut(year, seq(1980, 2025, {0})) + g"
 
 
 def terms(data):
@@ -52,6 +58,13 @@ def survkit():
         fit = sk.intervalcox(INTERVAL + terms(d), d)
         return fit.se, fit.loglik
 
+    def pyears(d, width=5):
+        table = sk.pyears(BANDS.format(width), d).table
+        return table.pyears @ table.event
+
+    rates = {"ratetable": sk.RateTable(population(), by="g")}
+    rates["rmap"] = {name: name for name in ("age", "year", "g")}
+    times = np.arange(1, 241) / 12
     return {
         "cox_small": repeated(lambda d: cox(d).loglik),
         "cox": lambda d: cox(d).loglik,
@@ -67,6 +80,11 @@ def survkit():
         "strata_small": repeated(lambda d: sk.coxph(STRATIFIED, d).loglik),
         "weibull_small": repeated(lambda d: sk.survreg(RIGHT + terms(d), d).loglik),
         "logrank_small": repeated(lambda d: sk.survdiff(RIGHT + "g", d).statistic),
+        "pyears": pyears,
+        "pyears_fine": partial(pyears, width=1),
+        "pyears_smr": lambda d: sk.pyears(BANDS.format(5), d, **rates).total["expected"],
+        "pyears_small": repeated(pyears),
+        "survexp": lambda d: sk.survexp("~ g", d, times=times, **rates).table.surv.sum(),
     }
 
 

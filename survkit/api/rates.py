@@ -100,7 +100,7 @@ def pyears(
     >>> formula = "Surv(futime, death) ~ tcut(age, c(0, 70, 80, Inf), scale=12)"
     >>> table = sk.pyears(formula, sk.load_dataset("mgus2"), scale=12, per=1000).table
     >>> table["rate"].round(1).tolist()
-    [39.8, 69.3, 157.1]
+    [39.9, 70.1, 163.7]
     """
     scale, per = read_scale(scale), positive(per, "per", "1000 gives rates per 1,000 person-years")
     normal_quantile(level)

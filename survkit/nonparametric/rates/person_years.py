@@ -1,7 +1,6 @@
 """Events, person-time and rates in the cells of a formula's terms."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from survkit.arrays import Bools, Floats, Ints
 from survkit.errors import SurvkitError, listing
 from survkit.formula.syntax import column_name
-from survkit.formula.values import Categories, as_factor
+from survkit.formula.values import Categories, Factor, as_factor
 from survkit.frame import ModelFrame
 from survkit.frame.description import frame_facts
 from survkit.nonparametric.rates.cells import Cohort, Totals, poisson_limits, robust_limits
@@ -23,6 +22,7 @@ from survkit.nonparametric.rates.tcut import Banded
 from survkit.numerics.sizes import require_size
 from survkit.output.report import Displayed, Plotted, Report, counts, percent
 
+Terms = dict[str, Banded | Categories]
 RATE, SMR = ["rate", "conf_low", "conf_high"], ["smr", "smr_low", "smr_high"]
 
 
@@ -136,45 +136,42 @@ def person_years(
     check_follow_up(frame, population, scale)
     # A key numbers a cell, and for a robust variance the independent unit within it.
     unit = sampling.unit_codes if sampling.dependent else np.zeros(frame.n, dtype=np.intp)
-    units, shape = int(unit.max()) + 1, tuple(map(_size, terms.values()))
-    stride = math.prod(shape) * units
-    require_size(stride, np.iinfo(np.intp).max, "pyears()", "cells", "Use fewer terms or bands.")
-    key, scales = unit.copy(), []
-    for term, size in zip(terms.values(), shape, strict=True):
-        stride //= size
-        if isinstance(term, Banded):
-            scales.append(Scale(Bands(term.breaks[np.isfinite(term.breaks)]), term.values, stride))
-        else:
-            key += stride * term.codes
-    found = Cohort(start, stop, frame.response.event, key, scales, sampling, population).totals()
-    cells = found.by(found.keys // units)
-    levels, inside = _levels(terms, cells.keys, shape)
-    inside &= cells.sums["time"] > 0
-    _require_follow_up(inside, terms)
-    place = np.searchsorted(cells.keys, found.keys // units)
-    by_unit, lost = found.take(inside[place]), cells.take(~inside).sums
-    copies = np.ones(units)
+    copies = np.ones(units := int(unit.max()) + 1)
     if sampling.dependent and sampling.replicates_units:
         copies[unit] = sampling.row_weights
+    key, scales = _numbering(terms, unit, units)
+    found = Cohort(start, stop, frame.response.event, key, scales, sampling, population).totals()
+
+    cells = found.by(found.keys // units)
+    levels, inside = _levels(terms, cells)
+    by_unit = found.take(inside[np.searchsorted(cells.keys, found.keys // units)])
     columns = _rates(by_unit, copies, scale, per, level)
-    overall = _rates(by_unit.by(by_unit.keys % units), copies, scale, per, level)
+    for name in ["n"] if frame.sampling_weights else ["n", "event"]:
+        columns[name] = columns[name].astype(np.int64)
     if clash := terms.keys() & columns.keys():
         name = clash.pop()
         raise SurvkitError(f"The table has a column {name!r} of its own, so write factor({name}).")
-    named = {name: each[inside].remove_unused_categories() for name, each in levels.items()}
-    total = pd.Series({name: each[0] for name, each in overall.items() if name != "n"}, dtype=float)
-    outside = pd.Series({"pyears": lost["time"].sum() / scale, "event": lost["event"].sum()})
-    table = pd.DataFrame(named | columns)
-    table = table.astype({"n": "int64", "event": float if frame.sampling_weights else "int64"})
-    beyond = tuple(population.beyond_table(start, stop)) if population else ()
-    return PersonYears(table, total, outside, tuple(terms), scale, per, level, frame, beyond)
+    overall = _rates(by_unit.by(by_unit.keys % units), copies, scale, per, level)
+    del overall["n"]  # a row may enter several cells
+    lost = cells.take(~inside).sums
+    return PersonYears(
+        table=pd.DataFrame(levels | columns, copy=False),
+        total=pd.Series(np.concatenate(list(overall.values())), list(overall)),
+        outside=pd.Series([lost["time"].sum() / scale, lost["event"].sum()], ["pyears", "event"]),
+        terms=tuple(terms),
+        scale=scale,
+        per=per,
+        level=level,
+        frame=frame,
+        _beyond_table=tuple(population.beyond_table(start, stop)) if population else (),
+    )
 
 
-def _terms(frame: ModelFrame) -> dict[str, Banded | Categories]:
+def _terms(frame: ModelFrame) -> Terms:
     """Return each term's values, by the name of its column."""
     if any(len(term) > 1 for term in frame.schema.specification.equations["main"].terms):
         raise SurvkitError("pyears() takes no interaction: `a + b` already crosses the two.")
-    terms: dict[str, Banded | Categories] = {}
+    terms: Terms = {}
     for label, node in frame.schema.specification.variables.items():
         value = frame.variables[label]
         if isinstance(value, Banded):
@@ -190,35 +187,49 @@ def _size(term: Banded | Categories) -> int:
     return int(np.isfinite(term.breaks).sum()) + 1 if isinstance(term, Banded) else len(term.levels)
 
 
-def _levels(
-    terms: Mapping[str, Banded | Categories], cells: Ints, shape: tuple[int, ...]
-) -> tuple[dict[str, Any], Bools]:
-    """Return each cell's level of each term, and whether it lies within all the bands."""
-    levels, inside = {}, np.ones(len(cells), dtype=bool)
-    places = np.unravel_index(cells, shape) if shape else ()
+def _numbering(terms: Terms, unit: Ints, units: int) -> tuple[Ints, list[Scale]]:
+    """Number the cells with the first term varying slowest, and the unit fastest of all."""
+    stride = math.prod(map(_size, terms.values())) * units
+    require_size(stride, np.iinfo(np.intp).max, "pyears()", "cells", "Use fewer terms or bands.")
+    key, scales = unit.copy(), []
+    for term in terms.values():
+        stride //= _size(term)
+        if isinstance(term, Banded):
+            scales.append(Scale(Bands(term.breaks[np.isfinite(term.breaks)]), term.values, stride))
+        else:
+            key += stride * term.codes
+    return key, scales
+
+
+def _levels(terms: Terms, cells: Totals) -> tuple[dict[str, Any], Bools]:
+    """Return the terms' columns, and which cells have follow-up within all the bands."""
+    places = np.unravel_index(cells.keys, tuple(map(_size, terms.values()))) if terms else ()
+    factors, inside = {}, cells.sums["time"] > 0
     for (name, term), codes in zip(terms.items(), places, strict=True):
-        labels = term.labels if isinstance(term, Banded) else term.levels
         if isinstance(term, Banded):
             codes = codes - np.isfinite(term.breaks[0])
-            codes[codes == len(labels)] = -1
-        levels[name] = pd.Categorical.from_codes(codes, pd.Index(labels), ordered=True)
-        inside &= codes >= 0
-    return levels, inside
+            inside &= (codes >= 0) & (codes < len(term.labels))
+        factors[name] = Factor(codes, term.labels if isinstance(term, Banded) else term.levels)
+    if not inside.any():
+        raise _no_follow_up(terms)
+    columns = {}
+    for name, factor in factors.items():
+        kept = factor.take(np.flatnonzero(inside)).compacted()
+        columns[name] = pd.Categorical.from_codes(kept.codes, pd.Index(kept.levels), ordered=True)
+    return columns, inside
 
 
-def _require_follow_up(inside: Bools, terms: Mapping[str, Banded | Categories]) -> None:
-    if inside.any():
-        return
+def _no_follow_up(terms: Terms) -> SurvkitError:
     ranges = [
         f"{name} starts at {term.values.min():g} to {term.values.max():g}"
         for name, term in terms.items()
         if isinstance(term, Banded)
     ]
-    raise SurvkitError(
+    if not ranges:
+        return SurvkitError("There is no person-time, since every row's follow-up is 0.")
+    return SurvkitError(
         f"No follow-up lies within the bands: {listing(ranges)}. The values, the breaks and"
         " follow-up must all be in one unit."
-        if ranges
-        else "There is no person-time, since every row's follow-up is 0."
     )
 
 
