@@ -20,7 +20,7 @@ from survkit.prediction.curve_tables import Curves
 from survkit.tables.names import Names
 from survkit.tables.rates import term_names
 
-_MARKERS, _MOST_TICKS, _NO_MARKS = "os^Dv<>P", 20, np.empty((0, 2))
+_MARKERS, _MOST_TICKS, _NO_MARKS = "os^Dv<>P", 16, np.empty((0, 2))
 _NEED_ROWS = ("at_risk", "risk_stats", "marks", "pvalue", "hazard_ratio", "median", "times")
 
 
