@@ -12,6 +12,7 @@ from survkit.api.hypotheses import lincom, wald_test
 from survkit.api.intervalcox import intervalcox
 from survkit.api.parametric import intervalreg, survreg
 from survkit.api.plot import plot
+from survkit.api.rates import lifetable, pyears, survexp
 from survkit.api.saving import load, save
 from survkit.api.selection import add1, drop1, step
 from survkit.api.survdiff import survdiff
@@ -45,6 +46,10 @@ from survkit.models.parametric.fitted import ParametricFit, SurvregFit
 from survkit.models.parametric.frailty_fit import ParametricFrailtyFit
 from survkit.nonparametric.concordance import Concordance
 from survkit.nonparametric.rank_tests import RankTest
+from survkit.nonparametric.rates.expected import ExpectedSurvival
+from survkit.nonparametric.rates.life_table import LifeTable
+from survkit.nonparametric.rates.person_years import PersonYears
+from survkit.nonparametric.rates.rate_table import RateTable
 from survkit.output.report import Report
 from survkit.prediction.curve_tables import Curves
 from survkit.prediction.prediction_verb import Prediction, Request, predict, prediction_types
@@ -78,22 +83,26 @@ __all__ = [
     "Diagnosis",
     "Estimate",
     "Evaluation",
+    "ExpectedSurvival",
     "Family",
     "FineGrayFit",
     "Fit",
     "FrailtyFit",
     "GoodnessOfFit",
     "IntervalCoxFit",
+    "LifeTable",
     "ModelFrame",
     "NetBenefit",
     "ParametricFit",
     "ParametricFrailtyFit",
     "PenalisedFit",
+    "PersonYears",
     "Piecewise",
     "Pooled",
     "Prediction",
     "ProportionalityTest",
     "RankTest",
+    "RateTable",
     "Report",
     "Request",
     "Rows",
@@ -134,6 +143,7 @@ __all__ = [
     "gof",
     "intervalcox",
     "intervalreg",
+    "lifetable",
     "lincom",
     "list_datasets",
     "load",
@@ -144,6 +154,7 @@ __all__ = [
     "pool",
     "predict",
     "prediction_types",
+    "pyears",
     "quantile",
     "register_prediction",
     "register_residual",
@@ -157,6 +168,7 @@ __all__ = [
     "subgroups",
     "summary",
     "survdiff",
+    "survexp",
     "survfit",
     "survreg",
     "survsplit",

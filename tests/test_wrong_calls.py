@@ -16,6 +16,7 @@ DATA = sk.load_dataset("lung")[:40].assign(id=range(40))
 FORMULA = "Surv(time, status) ~ sex"
 FIT, CURVES = sk.coxph(FORMULA, DATA), sk.survfit(FORMULA, DATA)
 MERGE = {"data1": DATA[["id"]], "data2": DATA, "id": "id", "death": "event(time, status)"}
+RATES = sk.RateTable({"age": [60], "rate": [0.01]}, year=None)
 FUNCTIONS = [name for name in sk.__all__ if hasattr(getattr(sk, name), "__wrapped__")]
 
 OBJECTS = {
@@ -50,6 +51,7 @@ PARTICULAR = {
     "clogit": {"formula": "I(status == 2) ~ age + strata(sex)"},
     "contrast": {"a": {"sex": 2}, "b": {"sex": 1}},
     "crr": {"formula": "Surv(time, factor(id %% 3)) ~ sex", "cause": 1},
+    "lifetable": {"breaks": [0, 300]},
     "plot": {"x": CURVES},
     "pool": {"fits": [FIT, FIT]},
     "predict": {"type": "survival", "times": 100},
@@ -57,6 +59,7 @@ PARTICULAR = {
     "stata": {"commands": "stset time", "data": DATA},
     "subgroups": {"term": "sex", "by": "time > 300"},
     "summary": {"x": CURVES},
+    "survexp": {"formula": "~ sex", "ratetable": RATES, "rmap": {"age": "age"}, "times": 1},
     "survfit": {"data": DATA},
     "survsplit": {"formula": FORMULA, "data": DATA, "cut": [100]},
     "tcount": {"data": sk.tmerge(**MERGE)},

@@ -20,6 +20,7 @@ from survkit.estimation.fit import Fit
 from survkit.estimation.model import Model
 from survkit.frame import Accepts, ModelFrame, Surv
 from survkit.models.parametric.families import Family
+from survkit.nonparametric.rates.rate_table import RateTable
 from survkit.output.report import Displayed, Plotted
 from survkit.prediction.curve_tables import Curves
 from survkit.validation.models import is_model
@@ -114,6 +115,7 @@ _BY_ANNOTATION: dict[Any, Kind] = {
     Mapping: Kind("a dict with names as its keys", _is_named),
     Callable: Kind("a function", callable),
     Accepts: Kind("an Accepts", _of(Accepts)),
+    RateTable: Kind("a RateTable", _of(RateTable)),
     Fit: FIT,
     Model: FIT,
     Curves: CURVES,
@@ -130,7 +132,7 @@ _BY_NAME = {
     **dict.fromkeys(("data", "data1", "data2", "newdata"), TABLE),
     **dict.fromkeys(("weights", "subset", "cluster", "id", "collapse", "against"), _COLUMN),
     **dict.fromkeys(("tstart", "tstop"), _COLUMN),
-    **dict.fromkeys(("times", "p", "cut", "thresholds"), _NUMBERS),
+    **dict.fromkeys(("times", "p", "cut", "thresholds", "breaks"), _NUMBERS),
     **dict.fromkeys(("cause", "events", "parm"), _NAMES),
     "term": Kind(_NAMES.words, lambda value: _is_values(value, _of(str))),
     "fit_class": Kind("a class of fits, such as CoxFit", _is_class_of_result),

@@ -15,7 +15,10 @@ from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit
 from survkit.estimation.model import Model, needs_data
 from survkit.frame import Surv
-from survkit.plots import checks, curves, fits, forest, incidence, intervals, standardised
+from survkit.nonparametric.rates.expected import ExpectedSurvival
+from survkit.nonparametric.rates.life_table import LifeTable
+from survkit.nonparametric.rates.person_years import PersonYears
+from survkit.plots import checks, curves, fits, forest, incidence, intervals, rates, standardised
 from survkit.plots.contrast import draw_contrast
 from survkit.plots.validation import draw_calibration, draw_decision_curve, draw_evaluation
 from survkit.prediction.curve_tables import Curves
@@ -68,8 +71,9 @@ def plot(
         checks "cloglog", "logodds" and "probit". For a fit: "forest" (the default), any of those,
         a type of residual, "form", "terms" or "gof". For both: "intervals". For the result of
         `evaluate`: "auc", "brier" or "ipa". For `coxnet`, also "path" (its default) and "cv".
+        For `pyears`: "rate" or "smr". For `lifetable`: "survival", "failure" or "hazard".
     against : str, array or Series, optional
-        The horizontal variable of a residual or term plot.
+        The horizontal variable of a residual or term plot, or the term of a plot of rates.
     data : DataFrame, optional
         The fitted rows, for variables that are not in the model.
     ax : matplotlib Axes, optional
@@ -160,6 +164,12 @@ def _drawing_for(x: object) -> Callable[..., Any]:
             return draw_decision_curve
         case Evaluation():
             return draw_evaluation
+        case PersonYears():
+            return rates.draw_rates
+        case LifeTable():
+            return rates.draw_life_table
+        case ExpectedSurvival():
+            return rates.draw_expected
         case list() | tuple() | dict():
             return checks.draw_side_by_side
     raise SurvkitError(f"plot() does not apply to a {type(x).__name__}.")

@@ -18,7 +18,7 @@ _MODEL = '"Surv(time, status) ~ x"'
 
 # The arguments of a typical call, where the names of the required ones would not say enough.
 _EXAMPLES = {
-    **dict.fromkeys(("coxph", "survreg", "survfit", "survdiff"), f"{_MODEL}, data"),
+    **dict.fromkeys(("coxph", "survreg", "survfit", "survdiff", "pyears"), f"{_MODEL}, data"),
     **dict.fromkeys(
         ("intervalreg", "intervalcox"), "'Surv(left, right, type=\"interval2\") ~ x', data"
     ),
@@ -30,6 +30,8 @@ _EXAMPLES = {
     "model_frame": f'{_MODEL}, data, Accepts("myfit")',
     "survsplit": f"{_MODEL}, data, cut=[90, 180]",
     "tmerge": 'data1, data2, id="id", death="event(time, status)"',
+    "lifetable": f"{_MODEL}, data, breaks=[0, 90, 180]",
+    "survexp": '"~ x", data, RateTable(...), {"age": "age", "year": "year"}, times=[5, 10]',
     "tcount": "tmerge(...)",
     "stata": '"stset time, failure(status)", data',
     "predict": 'fit, newdata, type="survival", times=[180, 365]',
