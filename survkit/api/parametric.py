@@ -109,7 +109,7 @@ def intervalreg(
     frame = model_frame(formula, data, accepts_of(family), **shared, id=id)
     require_terms(frame.schema, family)
     check_background(frame)
-    options = {"dist": dist, "metric": metric, "frailty": frailty}
+    options: dict[str, Any] = {"dist": dist, "metric": metric, "frailty": frailty}
     options |= {"init": init, "iter_max": iter_max}
     return cast(ParametricFit, Recipe(_fit_intervalreg, intervalreg, options).fit(frame))
 
@@ -123,7 +123,7 @@ def _fit_intervalreg(frame: ModelFrame, recipe: Recipe) -> ParametricFit:
         response.left, response.right, np.ones(frame.n) if counts is None else counts
     )
     family = with_frailty(family, frame, options["frailty"])
-    kind = PenalisedParametricFit if penalties_of(frame) else ParametricFit
+    kind: type[ParametricFit] = PenalisedParametricFit if penalties_of(frame) else ParametricFit
     if isinstance(family, WithFrailty):
         kind = SharedFrailtyFit if family.shared else ParametricFrailtyFit
     return kind(**_fields(frame, recipe, family, stata_equations(frame.schema, family)))

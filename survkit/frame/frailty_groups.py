@@ -15,7 +15,8 @@ def group_labels(frame: ModelFrame) -> "pd.Index[Any]":
     groups = cast(Units, frame.sampling.groups)
     first = np.unique(groups.codes, return_index=True)[1]
     if groups.label in frame.table:
-        return pd.Index(frame.table.column(groups.label)[frame.used[first]], name=groups.label)
+        values: Any = frame.table.column(groups.label)[frame.used[first]]
+        return cast("pd.Index[Any]", pd.Index(values, name=groups.label))
     factor = cast(Factor, frame.variables[frame.schema.specification.with_role("groups")[0]])
     return pd.Index(factor.levels, name=groups.label)[factor.codes[first]]
 

@@ -5,8 +5,9 @@ suppressMessages({library(flexsurv); library(rstpm2)})
 d <- transform(shipped("mgus2"), t = futime / 12, rate = exp(-10.3 + 0.09 * (age + futime / 12)))
 d$entry <- ifelse(d$id %% 2 == 0, d$t / 4, 0)
 d <- d[rep(seq_len(nrow(d)), 1 + d$id %% 3), ]
-f <- flexsurvreg(Surv(entry, t, death) ~ sex, data = d, bhazard = rate,
-                 dist = "weibullPH", control = list(reltol = 1e-15))
+# From its own start, flexsurv's search stops 5.7 short of the maximum.
+f <- flexsurvreg(Surv(entry, t, death) ~ sex, data = d, bhazard = rate, dist = "weibullPH",
+                 inits = c(0.6, 0.1, 0.5), control = list(reltol = 1e-15))
 keep("bhazard loglik", f$loglik)
 keep("bhazard", f$res["sexM", c("est", "se")],
      summary(f, data.frame(sex = "M"), t = c(1, 10), ci = FALSE, tidy = TRUE)$est)

@@ -12,7 +12,7 @@ until its error is negligible.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,12 @@ class Grouping:
         order, first = np.argsort(self.owners, kind="stable"), np.cumsum(sizes) - sizes
         alike = {size: np.flatnonzero(sizes == size) for size in np.unique(sizes).tolist()}
         return [(some, order[first[some, None] + np.arange(m)]) for m, some in alike.items()]
+
+    def without_events(self) -> "Grouping":
+        """Return the same groups, for the probability that they have no event."""
+        return replace(
+            self, events=0 * self.events, owners=self.owners[:0], repeats=self.repeats[:0]
+        )
 
     def sums(self, by_interval: Floats) -> Floats:
         """Add up each group's intervals."""
@@ -111,7 +117,12 @@ class Integrand:
         """Integrate every group."""
         groups, intervals, count = len(self.waited), len(self.widths), self.by_waited.shape[1]
         found = Posterior(
-            *np.empty((3, groups)), *np.empty((2, intervals)), np.zeros((count, count))
+            log_integral=np.empty(groups),
+            frailty=np.empty(groups),
+            penalty=np.empty(groups),
+            slope=np.empty(intervals),
+            curvature=np.empty(intervals),
+            spread=np.zeros((count, count)),
         )
         layout = self._layout()
         for members, rows in self.grouping.batches:

@@ -7,6 +7,7 @@ give. So a pass takes the rows' own parts, integrates each group, and adds the r
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,12 +27,20 @@ from survkit.numerics.newton import Point
 _PILOT_GROUPS, _FEW_GROUPS, _NODES = 50, 500, 24
 
 
+class Parts(NamedTuple):
+    """A block's cumulative hazards before and after entry, and its `Spells.parts` ending."""
+
+    before_entry: Jet | None
+    waited: Jet | None
+    ending: Jet | None
+
+
 class Pass(NamedTuple):
     """One evaluation. The `rows` of each block have derivatives that add up to the score."""
 
-    rows: list[Jet]
-    martingale: list[Floats]
-    posterior: Posterior
+    rows: Sequence[Jet]
+    martingale: Sequence[Floats]
+    frailties: Floats
     spread: Floats
 
 
@@ -74,67 +83,71 @@ class SharedLikelihood(Likelihood):
             martingale[block.rows] = residuals
             for i, slope in rows.first.items():
                 scores[i, block.rows] = slope
-        return ByRow(scores, martingale, found.posterior.frailty)
+        return ByRow(scores, martingale, found.frailties)
 
     def evaluate(self, theta: Floats) -> Pass:
         """Integrate the frailties out, and share each group's terms among its rows."""
-        law, lntheta = self.family, jets.variables(self.predictors(self.blocks[0], theta), 2)[-1]
-        inner = [jets.variables(self.predictors(block, theta)[:-1], 2) for block in self.blocks]
-        parts = [b.spells.parts(law.base, p) for b, p in zip(self.blocks, inner, strict=True)]
-        waits, endings = zip(*parts, strict=True)
-        widths = [e for b, e in zip(self.blocks, endings, strict=True) if _has_intervals(b)]
-        entries = [self._before_entry(*pair) for pair in zip(self.blocks, inner, strict=True)]
-        seen = self._integrate(self._grouping, lntheta, [waits, entries], widths)
-        by_group, spread = self._of_groups(seen, lntheta), seen.spread
+        lntheta = jets.variables(self.predictors(self.blocks[0], theta), order=2)[-1]
+        parts = [self._parts(block, theta) for block in self.blocks]
+        entries, waits, endings = zip(*parts, strict=True)
+        selection = self._group_sums(entries)
+        waited, widths = selection + self._group_sums(waits), self._intervals(endings)
+        seen = self._integrate(self._grouping, lntheta, waited, widths)
+        by_group, spread, at_entry = self._of_groups(seen, lntheta), seen.spread, seen.frailty
         if self.selected is not None:
-            nothing = replace(self._grouping, events=0 * seen.frailty, owners=self.groups[:0])
-            given = self._integrate(replace(nothing, repeats=np.empty(0)), lntheta, [entries], [])
-            by_group, spread = by_group - self._of_groups(given, lntheta), spread - given.spread
-        by_group, found, first = by_group / self._sizes, Pass([], [], seen, spread), 0
-        for block, groups, waited, ending, entry in zip(
-            self.blocks, self._codes, waits, endings, entries, strict=True
-        ):
-            total, events = by_group.map(lambda x, at=groups: x[at]), np.zeros(block.n)  # type: ignore[misc]
-            if _has_intervals(block):
-                own, first = slice(first, first + block.n), first + block.n
-                events = seen.slope[own]
-                total += ending.chain(0.0, events, seen.curvature[own])
-            elif ending is not None:
-                total, events = total + ending, events + 1
-            if waited is not None:
-                total += waited.chain(0.0, -seen.frailty[groups])
-                events = events - seen.frailty[groups] * waited.value
-            if entry is not None:
-                total += entry.chain(0.0, (given.frailty - seen.frailty)[groups])
-            found.rows.append(total)
-            found.martingale.append(events)
-        return found
+            given = self._integrate(self._grouping.without_events(), lntheta, selection, widths[:0])
+            by_group, at_entry = by_group - self._of_groups(given, lntheta), given.frailty
+            spread = spread - given.spread
+        cuts = np.cumsum([block.n * _has_intervals(block) for block in self.blocks])[:-1]
+        slopes, curvatures = np.split(seen.slope, cuts), np.split(seen.curvature, cuts)
+        shares, rows, martingale = by_group / self._sizes, [], []
+        for k, (block, groups) in enumerate(zip(self.blocks, self._codes, strict=True)):
+            total, frailty = shares.map(itemgetter(groups)), seen.frailty[groups]
+            residual, (before_entry, waiting, ending) = np.zeros(block.n), parts[k]
+            if ending and _has_intervals(block):
+                total, residual = total + ending.chain(0.0, slopes[k], curvatures[k]), slopes[k]
+            elif ending:
+                total, residual = total + ending, residual + 1
+            if waiting:
+                total += waiting.chain(0.0, -frailty)
+                residual = residual - frailty * waiting.value
+            if before_entry:
+                total += before_entry.chain(0.0, at_entry[groups] - frailty)
+            rows.append(total)
+            martingale.append(residual)
+        return Pass(rows, martingale, seen.frailty, spread)
 
-    def _before_entry(self, block: Block, parameters: Sequence[Jet]) -> Jet | None:
-        """Return the cumulative hazard that the rows had to survive for their group to be seen."""
-        spells = block.spells
-        if self.selected is None or spells.wait not in (Wait.NONE_AT_ENTRY, Wait.FROM_ENTRY):
-            return None
-        entry = spells.entry if spells.wait is Wait.FROM_ENTRY else spells.left
-        log_cumhaz = jets.lift(self.family.base.log_cumhaz(entry, *parameters))
-        return jets.exp(log_cumhaz) * self.selected[block.rows]
+    def _parts(self, block: Block, theta: Floats) -> Parts:
+        """Return the rows' parts at a frailty of 1."""
+        spells, base, before_entry = block.spells, self.family.base, None
+        parameters = jets.variables(self.predictors(block, theta)[:-1], order=2)
+        if self.selected is not None and spells.wait in (Wait.NONE_AT_ENTRY, Wait.FROM_ENTRY):
+            entry = spells.entry if spells.wait is Wait.FROM_ENTRY else spells.left
+            cumhaz = jets.exp(jets.lift(base.log_cumhaz(entry, *parameters)))
+            before_entry = cumhaz * self.selected[block.rows]
+        return Parts(before_entry, *spells.parts(base, parameters))
+
+    def _group_sums(self, cumhazes: Sequence[Jet | None]) -> Floats:
+        """Return a row for each group: a total of the blocks' hazards, and its derivatives."""
+        sums = np.zeros((len(self._sizes), 1 + self.parts[-1].stop))
+        for block, groups, cumhaz in zip(self.blocks, self._codes, cumhazes, strict=True):
+            if cumhaz:
+                columns = self._with_gradient(block, cumhaz) * self.repeats[block.rows]
+                sums += group_sums(groups, columns.T, len(sums))
+        return sums
+
+    def _intervals(self, endings: Sequence[Any]) -> Floats:
+        """Return a row for each interval: the log of its cumulative hazard, and its derivatives."""
+        pairs = zip(self.blocks, endings, strict=True)
+        rows = (self._with_gradient(block, log).T for block, log in pairs if _has_intervals(block))
+        return np.vstack([np.empty((0, 1 + self.parts[-1].stop)), *rows])
 
     def _integrate(
-        self, grouping: Grouping, lntheta: Jet, waits: list[Sequence[Any]], widths: list[Jet]
+        self, grouping: Grouping, lntheta: Jet, waited: Floats, logs: Floats
     ) -> Posterior:
-        """Each of `waits` has a cumulative hazard or None for each block; `widths` are logs."""
-        count = len(grouping.weights)
-        waited = np.zeros((count, 1 + self.parts[-1].stop))
-        for each in waits:
-            for block, groups, cumhaz in zip(self.blocks, self._codes, each, strict=True):
-                if cumhaz is not None:
-                    columns = self._with_gradient(block, cumhaz) * self.repeats[block.rows]
-                    waited += group_sums(groups, columns.T, count)
-        blocks = filter(_has_intervals, self.blocks)
-        logs = np.vstack([waited[:0], *(self._with_gradient(*x).T for x in zip(blocks, widths))])  # noqa: B905
-        theta, sizes = np.exp(lntheta.value), np.exp(np.minimum(logs[:, 0], 300))
+        theta, widths = np.exp(lntheta.value), np.exp(np.minimum(logs[:, 0], 300))
         return Integrand(
-            self.family, theta, grouping, waited[:, 0], sizes, waited[:, 1:], logs[:, 1:]
+            self.family, theta, grouping, waited[:, 0], widths, waited[:, 1:], logs[:, 1:]
         ).posterior()
 
     def _with_gradient(self, block: Block, quantity: Jet) -> Floats:

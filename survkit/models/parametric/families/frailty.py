@@ -6,6 +6,7 @@ the density of u = log Z, which a frailty that several rows share needs:
     log density = log_constant(theta) + tilt u - penalty(u) / theta
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from survkit.models.parametric.families.log_gamma import _STIRLING
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 from survkit.numerics.logspace import log_softplus, softplus
+
+_LOG_2 = math.log(2)
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,10 +106,10 @@ class GammaFrailty(WithFrailty):
     def log_constant(self, lntheta: Jet) -> Jet:
         shape = jets.exp(-lntheta)
         if shape.value < 15:
-            return -shape * (lntheta + 1) - special.gammaln(shape)
+            return -shape * (lntheta + 1) - jets.lift(special.gammaln(shape))
         theta = jets.exp(lntheta)
         stirling = sum(theta**k * c for k, c in enumerate(_STIRLING) if c)
-        return lntheta * -0.5 - LOG_ROOT_2PI - stirling
+        return lntheta * -0.5 - float(LOG_ROOT_2PI) - stirling
 
     def penalty(self, u: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
         slope = np.expm1(u)
@@ -121,18 +124,18 @@ class InverseGaussianFrailty(WithFrailty):
     def log_rise(self, before: Jet | None, during: Jet, own: Jet) -> Jet:
         # A difference of two square roots is that of their squares over their sum.
         if before is None:
-            return during + np.log(2) - softplus(-self.log_slope(during, own))
+            return during + _LOG_2 - softplus(-self.log_slope(during, own))
         ends = before, jets.log_add(before, during)
-        return during + np.log(2) - jets.log_add(*(-self.log_slope(end, own) for end in ends))
+        return during + _LOG_2 - jets.log_add(*(-self.log_slope(end, own) for end in ends))
 
     def log_slope(self, log_cumhaz: Jet, own: Jet) -> Jet:
-        return softplus(log_cumhaz + (own + np.log(2))) * -0.5
+        return softplus(log_cumhaz + (own + _LOG_2)) * -0.5
 
     def inverse(self, cumhaz: Floats, own: Floats) -> Floats:
         return np.asarray(cumhaz * (1 + cumhaz * np.exp(own) / 2))
 
     def log_constant(self, lntheta: Jet) -> Jet:
-        return lntheta * -0.5 - LOG_ROOT_2PI
+        return lntheta * -0.5 - float(LOG_ROOT_2PI)
 
     def penalty(self, u: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
         rise = np.expm1(u)
