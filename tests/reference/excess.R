@@ -5,12 +5,13 @@ suppressMessages({library(flexsurv); library(rstpm2)})
 d <- transform(shipped("mgus2"), t = futime / 12, rate = exp(-10.3 + 0.09 * (age + futime / 12)))
 d$entry <- ifelse(d$id %% 2 == 0, d$t / 4, 0)
 d <- d[rep(seq_len(nrow(d)), 1 + d$id %% 3), ]
-# From its own start, flexsurv's search stops 5.7 short of the maximum.
-f <- flexsurvreg(Surv(entry, t, death) ~ sex, data = d, bhazard = rate, dist = "weibullPH",
-                 inits = c(0.6, 0.1, 0.5), control = list(reltol = 1e-15))
-keep("bhazard loglik", f$loglik)
-keep("bhazard", f$res["sexM", c("est", "se")],
-     summary(f, data.frame(sex = "M"), t = c(1, 10), ci = FALSE, tidy = TRUE)$est)
+# With delayed entry and bhazard, flexsurv's own search stops 5.7 short of its likelihood's maximum.
+loglik <- function(p) flexsurvreg(Surv(entry, t, death) ~ sex, data = d, bhazard = rate, dist = "weibullPH",
+                                  inits = c(exp(p[1:2]), p[3]), fixedpars = TRUE)$loglik
+p <- optim(c(-0.5, -2, 0.5), loglik, control = list(fnscale = -1, reltol = 1e-15))$par
+keep("bhazard loglik", loglik(p))
+keep("bhazard", p[3], sqrt(solve(-numDeriv::hessian(loglik, p))[3, 3]),
+     pweibullPH(c(1, 10), exp(p[1]), exp(p[2] + p[3]), lower.tail = FALSE))
 
 d <- transform(shipped("gbsg"), t = rfstime / 365.25)
 new <- data.frame(hormon = rep(0:1, each = 3), nodes = 3, t = c(1, 3, 5))
