@@ -103,7 +103,7 @@ def _parametric(fit: ParametricFit, strata: bool, env: Env) -> Json:
     return {
         "kind": "parametric",
         "strata_change": "scale" if isinstance(fit, SurvregFit) else "every parameter",
-        "family": write_family(fit, last_time(fit)),
+        "family": write_family(fit, fit.family, last_time(fit)),
         "ratios_vary": fit.ratios_vary,
     }
 

@@ -45,7 +45,7 @@ def test_curves_areas_and_averages(case, design, sample):
     close(table[["pstate" if competing else "surv", "std_error"]], predicted[:, :2])
     close(areas[["estimate", "std_error"]], area)
     # With every covariate set, the average is that of one row.
-    at = {name: [value] for name, value in ROW.items() if name in fit.frame.data}
+    at = {name: [value] for name, value in ROW.items() if name in covariates_of(fit)}
     average = sk.standardize(fit, at, TIMES, kind, **cause).table
     close(average[["estimate", *INTERVAL]], predicted)
     close(sk.standardize(fit, at, 12, "rmst", **cause).table[["estimate", "std_error"]], area)

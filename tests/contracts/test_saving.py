@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 import survkit as sk
 from survkit.curves.pointwise_errors import NeedsRows
 from survkit.errors import silenced
+from survkit.prediction.settings import covariates_of
 
 DATA, NEW = simulate(3), simulate(4).iloc[:6]
 SAMPLINGS = {
@@ -130,7 +131,7 @@ def test_curves_and_contrasts(pair):
         assert ours.labels == theirs.labels
         assert str(ours)
     both(theirs, ours, lambda c: sk.rmst(c, 15), robust is None and needs_two_times(fit, "rmst"))
-    held = {name: NEW[name].iloc[0] for name in ("g", "z", "half") if name in fit.frame.data}
+    held = {name: NEW[name].iloc[0] for name in ("g", "z", "half") if name in covariates_of(fit)}
     a, b = {"x": [1, -1], **held}, {"x": 0.5, **held}
     cause = {"cause": 1} if fit.frame.response.causes else {}
     results = 0

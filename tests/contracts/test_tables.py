@@ -43,7 +43,7 @@ def test_a_table_agrees_with_the_other_verbs(case, design, sample):
             close(rows[~rows.reference][shared], contrast[shared])
 
 
-@fitters("standard errors")
+@fitters("standard errors, other terms")
 def test_a_univariable_row_is_the_fit_of_that_term_alone(case, sample):
     fit = case(sample)
     others = [term.label for term in fit.design.terms if term.label not in ("g", "strata(half)")]

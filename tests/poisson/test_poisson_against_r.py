@@ -84,3 +84,11 @@ def test_a_table_of_totals_gives_the_estimates_of_its_rows(lung):
         assert_allclose(collapsed, sk.residuals(grouped, kind), rtol=1e-6)
     events = [sk.table(fit).data.events for fit in (grouped, whole)]
     assert np.array_equal(*events)
+
+
+def test_the_table_of_pyears_is_ready_to_fit(lung):
+    cells = sk.pyears("Surv(time, status) ~ sex + tcut(0 * age, c(0, 150, 400, 2000))", lung).table
+    terms = " + ".join(f"`{name}`" for name in cells.columns[:2])
+    fit = sk.poisson(f"event ~ {terms} + offset(log(pyears))", cells)
+    twin = sk.intervalreg("Surv(time, status) ~ sex", lung, sk.Piecewise([150, 400]))
+    assert_allclose(sk.confint(fit).iloc[1], sk.confint(twin).loc["sex"], rtol=1e-6)
