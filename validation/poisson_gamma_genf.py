@@ -10,6 +10,7 @@ python validation/poisson_gamma_genf.py dispersion              # how often the 
 import sys
 import warnings
 from collections import Counter
+from functools import partial
 
 import convergence
 import numpy as np
@@ -75,14 +76,27 @@ STUDIES: dict[str, Study] = {
 }
 
 
+def until_fitted(study: Study, errors: list[sk.SurvkitError], rng: Rng) -> sk.Fit:
+    """Draw again after a data set whose likelihood has no maximum, and note it."""
+    while True:
+        try:
+            return study(rng)
+        except sk.SurvkitError as error:
+            if "no maximum" not in str(error):
+                raise
+            errors.append(error)
+
+
 def report_coverage(words: list[str]) -> None:
     """Print the rows of the coverage table."""
     print("| fit | data sets | x | g |\n|---|---|---|---|")
     for seed, (name, study) in enumerate(STUDIES.items(), start=200):
         if all(word in name for word in words):
             for start, count in (seed, REPLICATES), (seed + 100, 3 * REPLICATES):
-                covered = coverage(study, start, count)
-                print(f"| {name} | {count:,} | {covered['x']:.1f} | {covered['g']:.1f} |")
+                errors: list[sk.SurvkitError] = []
+                covered = coverage(partial(until_fitted, study, errors), start, count)
+                sets = f"{count:,}" + f" (and {len(errors)} with no maximum)" * bool(errors)
+                print(f"| {name} | {sets} | {covered['x']:.1f} | {covered['g']:.1f} |", flush=True)
                 if covered.between(93, 97).all():
                     break
 
@@ -187,9 +201,7 @@ def genf(t: Floats, mu: Floats, ln_sigma: Floats, q: Floats, ln_p: Floats) -> tu
     tail = np.where(abs(logit) > 100, log_f - np.log(near), tail)
     log_s = np.where(logit < 0, np.log1p(-np.exp(tail)), tail)
     log_s[(logit < 0) & (log_s < -15)] = np.nan
-    return log_s, log_f + np.log(
-        delta / t
-    ) - ln_sigma
+    return log_s, log_f + np.log(delta / t) - ln_sigma
 
 
 convergence.FAMILIES |= {"gamma": ("gamma", "aft", gamma, 1), "genf": ("genf", "aft", genf, 3)}

@@ -283,7 +283,8 @@ def observed_and_expected(fit: PoissonFit) -> Floats:
 
 def _pearson(fit: PoissonFit, counts: Floats) -> Floats:
     observed, expected = counts.T
-    return np.where(observed, (observed - expected) / np.sqrt(expected), -np.sqrt(expected))
+    spread: Floats = np.sqrt(expected)
+    return np.where(observed, (observed - expected) / spread, -spread)
 
 
 def _working(fit: PoissonFit, counts: Floats) -> Floats:

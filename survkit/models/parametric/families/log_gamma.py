@@ -93,7 +93,7 @@ def _log_height(kappa: Floats) -> Floats:
 
 def _drop(z: Floats, kappa: Floats) -> Floats:
     """Return how far the log density has fallen from there."""
-    return z * z * exp_remainder(_exponent(z, kappa))
+    return np.asarray(z * z * exp_remainder(_exponent(z, kappa)))
 
 
 def stirling_error(inverse: Floats) -> Floats:
