@@ -1,17 +1,20 @@
 """Setting fits beside each other."""
 
-from collections.abc import Callable, Iterator, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from survkit.api.families import fit_families
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, listing, public, silenced, warn
 from survkit.estimation.design_effects import corrected, needs_correction, restrictions, testable
 from survkit.estimation.fit import Fit, require_fit
 from survkit.inference.chi_square import Test
+from survkit.models.comparison import Comparison
 
 # For each test in a table, the larger fit and the combinations of its coefficients that are tested.
 Hypotheses = Callable[[], Iterator[tuple[Fit, Floats]]]
@@ -109,39 +112,70 @@ def _deviance_table(
 
 
 @public
-def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
-    """Set fits of the same rows side by side; they need not be nested.
+def compare(*fits: Any, **named: Any) -> pd.DataFrame:
+    """Set fits of the same rows side by side, or fit several families and do so.
+
+    The two forms are `compare(fit1, fit2, ...)` and `compare(formula, data, dist=[...])`. The
+    models need not be nested.
 
     Parameters
     ----------
     *fits, **named : Fit
         A keyword becomes that fit's label.
+    formula, data, **options
+        As in `intervalreg`, which fits each family.
+    dist : list or dict, optional
+        Names or `Family` objects, or a dict of them by label. By default, every named family.
 
     Returns
     -------
     DataFrame
         `loglik, df, aic, bic` and `delta_aic`, the distance from the lowest AIC. These all
-        leave out Firth's penalty, which depends on the covariates' units.
+        leave out Firth's penalty, which depends on the covariates' units. Given a formula, the
+        column `note` has each fit's warnings, or the reason for a row of NaN. The fits are then in
+        the dict `.fits`, and `plot` draws them over the observed curve.
 
     Examples
     --------
     >>> lung = sk.load_dataset("lung")
-    >>> dists = ["weibull", "lognormal"]
-    >>> fits = {d: sk.intervalreg("Surv(time, status) ~ sex", lung, dist=d) for d in dists}
-    >>> sk.compare(**fits).round(1)
+    >>> result = sk.compare("Surv(time, status) ~ sex", lung, dist=["weibull", "lognormal"])
+    >>> sk.compare(**result.fits).round(1)
                loglik  df     aic     bic  delta_aic
     model
     weibull   -1148.7   3  2303.3  2313.6        0.0
     lognormal -1162.6   3  2331.2  2341.5       27.9
     """
+    if isinstance(fits[0] if fits else named.get("formula"), str):
+        return _of_families(fits, named)
     every = [*fits, *named.values()]
     if not every:
-        raise SurvkitError("compare() needs at least one fit.")
+        raise SurvkitError("compare() needs at least one fit, or a formula and its data.")
     _require_comparable("compare", every)
+    return _criteria(every, [*_labels(fits), *named])
+
+
+def _of_families(arguments: Sequence[Any], options: Mapping[str, Any]) -> Comparison:
+    try:
+        inspect.signature(fit_families).bind(*arguments, **options)
+    except TypeError as error:
+        raise SurvkitError(
+            f"compare() got {error}. A typical call is compare(formula, data, dist=[...])."
+        ) from None
+    fits, notes = fit_families(*arguments, **options)
+    with silenced():  # the notes have them
+        _require_comparable("compare", list(fits.values()))
+    table = _criteria(list(fits.values()), list(fits)).reindex(list(notes))
+    result = Comparison(table.assign(note=list(notes.values())))
+    result.fits = fits
+    return result
+
+
+def _criteria(fits: Sequence[Fit], labels: Sequence[str]) -> pd.DataFrame:
     table = pd.DataFrame(
-        [(fit._plain_loglik, fit.df, fit.aic, fit.bic) for fit in every],
-        index=pd.Index([*_labels(fits), *named], name="model"),
+        [(fit._plain_loglik, fit.df, fit.aic, fit.bic) for fit in fits],
+        index=pd.Index(labels, name="model"),
         columns=["loglik", "df", "aic", "bic"],
+        dtype=None if fits else float,
     )
     return table.assign(delta_aic=table["aic"] - table["aic"].min())
 

@@ -8,10 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from survkit.arrays import Bools, Floats, Ints
+from survkit.curves.bandwidths import Evidence
 from survkit.errors import SurvkitError, warn
 from survkit.frame import Response
 from survkit.frame.causes import ONLY_COMPETING, cause_code
 from survkit.inference.estimates import Estimate
+from survkit.numerics.kernels import Kernel
 
 
 def _capped(log_cumhaz: Any) -> Any:
@@ -67,9 +69,18 @@ class PredictedCurves(ABC):
         """The time after which each row's curve is unknown; infinite if there is none."""
         return np.full(self.n, np.inf)
 
+    @property
+    def stratum(self) -> Ints:
+        """Each curve's stratum, if the curves have a baseline in each."""
+        return np.zeros(self.n, dtype=np.intp)
+
     def take(self, positions: Ints) -> Self:
         """Return the curves of these rows, which may repeat."""
         return replace(self, given=None if self.given is None else self.given[positions])
+
+    def without_errors(self) -> Self:
+        """Return the same curves, spared any standard errors that would take long."""
+        return self
 
     @abstractmethod
     def cumhaz(self, times: Floats, state: int = 0) -> Estimate:
@@ -86,11 +97,23 @@ class PredictedCurves(ABC):
         return replace(self.cumhaz(times), back=lambda u: -np.expm1(-_capped(u)))
 
     def hazard(self, times: Floats) -> Estimate:
-        """Return the hazard."""
+        """Return the hazard of a continuous curve. For steps, see `SmoothedHazards`."""
+        raise SurvkitError("A step curve has no hazard between its jumps, only a smoothed one.")
+
+    def evidence(self, code: int, state: int) -> Evidence:
+        """Return the follow-up and the events behind the steps of one stratum."""
         raise SurvkitError(
-            "A step curve has no hazard between its jumps. Use the cumulative hazard ('cumhaz'),"
-            " or a parametric fit."
+            "A covariate path has no smoothed hazard. Use the hazard of each of its rows, from"
+            " predict() or from survfit() without id=."
         )
+
+    def smoothed(self, times: Floats, kernel: Kernel, state: int) -> Estimate:
+        """Return the smoothed hazards, through their logs, of step curves in one stratum."""
+        raise NotImplementedError
+
+    def event_times(self, cumhaz: Floats) -> Floats:
+        """Return when each row's survival first falls to exp(-cumhaz), or inf if it never does."""
+        raise NotImplementedError
 
     @abstractmethod
     def quantile(self, p: Floats) -> Estimate:

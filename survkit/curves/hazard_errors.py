@@ -49,6 +49,12 @@ class HazardErrors:
         root = self.covariance.root
         return by_beta @ root @ root.T, by_hazard * self.variance
 
+    def of_sums(self, by_hazard: Floats) -> tuple[Floats, Floats]:
+        """Return the variances of some sums of increments, and their covariances with beta."""
+        by_beta = np.zeros((len(by_hazard), len(self.covariance.root)))
+        with_beta, with_hazard = self.covariances(by_beta, by_hazard)
+        return (by_hazard * with_hazard).sum(axis=(1, 2)), with_beta
+
     def of_spans(self, before: Ints, last: Ints, by_beta: Floats) -> Floats:
         """Return the variance of a lone baseline over slots (before, last], plus a term in beta."""
         parts = by_beta @ self.covariance.root

@@ -7,10 +7,14 @@ from typing import Self
 import numpy as np
 
 from survkit.arrays import Floats, Ints
+from survkit.curves.bandwidths import Evidence
 from survkit.curves.base import PredictedCurves
 from survkit.inference.estimates import Estimate
+from survkit.numerics.groups import pair_keys, split_keys
+from survkit.numerics.kernels import Kernel
 from survkit.numerics.segments import Segments
-from survkit.risk_sets.timeline import Timeline
+from survkit.numerics.threads import row_blocks
+from survkit.risk_sets.timeline import Timeline, rank
 
 _BLOCK = 1 << 18
 # An iterative estimate can miss a level such as 1/2 by this much where it truly lies on it.
@@ -46,6 +50,8 @@ class Jumps:
         and lies at infinity if some rows outlive the follow-up.
     origin : float
         The time from which curves count.
+    entries : array of float or None
+        Each stratum's first entry, if the rows have entry times.
     """
 
     left: Floats
@@ -53,6 +59,7 @@ class Jumps:
     levels: Floats
     strata: Segments
     origin: float
+    entries: Floats | None = None
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -69,6 +76,11 @@ class Jumps:
         """Return the level in force in these strata at these times."""
         slots = self.timeline.latest(codes, times)
         return np.where(slots < 0, -np.inf, self.levels[slots])
+
+    def finite(self, code: int) -> tuple[Floats, Floats, Floats]:
+        """Return the ends and levels of a stratum's jumps, but not of its last, infinite one."""
+        own = slice(self.strata.first[code], self.strata.last[code])
+        return np.maximum(self.left[own], self.origin), self.right[own], self.levels[own]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -93,6 +105,10 @@ class IntervalCurves(PredictedCurves):
         last = self.jumps.strata.last[self.codes]
         return np.where(self.jumps.right[last] == np.inf, self.jumps.left[last], np.inf)
 
+    @property
+    def stratum(self) -> Ints:
+        return self.codes
+
     def take(self, positions: Ints) -> Self:
         rows = {"codes": self.codes[positions], "predictor": self.predictor[positions]}
         return replace(super().take(positions), **rows)  # type: ignore[arg-type]
@@ -116,15 +132,9 @@ class IntervalCurves(PredictedCurves):
 
     def crossings(self, p: Floats) -> tuple[Ints, Ints]:
         """Return the jumps at which the curves reach 1 - p, and at which they pass it."""
-        strata = self.jumps.strata
-        ladder = Timeline(self.jumps.levels, strata)
-
-        def first_beyond(share: Floats) -> Ints:
-            level = self.scale.level(self._spent - np.log1p(-np.minimum(share, 1))) - self.predictor
-            return np.minimum(ladder.first_after(self.codes, level), strata.last[self.codes])
-
         margin = _LEVEL_TOLERANCE * np.minimum(p, 1 - p)
-        return first_beyond(p - margin), first_beyond(p + margin)
+        low, high = (-np.log1p(-np.minimum(share, 1)) for share in (p - margin, p + margin))
+        return self._first_beyond(low), self._first_beyond(high)
 
     def quantile(self, p: Floats) -> Estimate:
         jumps, (reaches, passes) = self.jumps, self.crossings(p[:, None])
@@ -139,6 +149,45 @@ class IntervalCurves(PredictedCurves):
         reaches, passes = self.crossings(p[:, None])
         ends = {"left": self.jumps.left[reaches], "right": self.jumps.right[passes]}
         return {name: np.where(p[:, None] == 0, self.start, end) for name, end in ends.items()}
+
+    def event_times(self, cumhaz: Floats) -> Floats:
+        slots = self._first_beyond(cumhaz)
+        return np.where(self._spent < np.inf, self.jumps.right[slots], np.nan)
+
+    def evidence(self, code: int, state: int) -> Evidence:
+        jumps, (left, right, levels) = self.jumps, self.jumps.finite(code)
+        first = jumps.origin if jumps.entries is None else max(jumps.entries[code], jumps.origin)
+        surv = np.append(1, np.exp(-self.scale.cumhaz(levels)))
+        # The jumps grow as the cube root of the rows. Counting their square as the events then
+        # shrinks the bandwidth at nearly the rate n^(-1/7), which suits interval censoring.
+        # Jumps that fill the time between shared visits stop growing, and count for more.
+        shared = (left[1:] == right[:-1]).all()
+        count = np.sum(left == right) + float(np.sum(left < right)) ** (3 if shared else 2)
+        at_risk = surv * count / (1 - surv[-1])
+        events, at_risk = -np.diff(at_risk), at_risk[:-1]
+        if len(left) > 1 and right[-2] < left[-1] < right[-1]:
+            at_risk[-1] = 0  # unless all share their visits, the last few looks decide this jump
+        kept, times = events > 0, (left + right) / 2
+        widths = (right - left)[kept] if (left < right).any() else None
+        last = jumps.left[jumps.strata.last[code]]
+        return Evidence(first, last, times[kept], events[kept], at_risk[kept], widths)
+
+    def smoothed(self, times: Floats, kernel: Kernel, state: int) -> Estimate:
+        """Spread each jump of the cumulative hazard evenly over its interval."""
+        left, right, levels = self.jumps.finite(self.codes[0])
+        (distinct, places), (predictors, curve) = rank(times.ravel()), rank(self.predictor)
+        # Rows often share a curve, or their times, so each pair of those is smoothed once.
+        pairs, back = rank(pair_keys(places.reshape(times.shape), curve, len(predictors)).ravel())
+        hazard = np.empty(len(pairs))
+        for block in row_blocks(len(pairs), _BLOCK // (len(levels) + 1) + 1):
+            when, whose = split_keys(pairs[block], len(predictors))
+            cumhaz = self.scale.cumhaz(levels + predictors[whose, None])
+            weights = kernel.weights(left, right, distinct[when[0] : when[-1] + 1])[
+                :, when - when[0]
+            ]
+            sums = np.einsum("kij,ij->ki", weights, np.diff(cumhaz, prepend=0))
+            hazard[block] = (kernel.correction(sums, distinct[when]) * sums).sum(axis=0)
+        return Estimate(np.log(hazard[back].reshape(times.shape)), None, np.exp)
 
     def restricted_mean(self, times: Floats, state: int = 0) -> Estimate:
         """Spread each jump's mass evenly over its interval, or over the part after `given`."""
@@ -164,6 +213,12 @@ class IntervalCurves(PredictedCurves):
                         axis=1
                     ) / mass.sum(axis=1)
         return Estimate(np.where(times > start, means, times))
+
+    def _first_beyond(self, cumhaz: Floats) -> Ints:
+        """Return the jump at which more than this hazard has accrued since `given`."""
+        strata, level = self.jumps.strata, self.scale.level(self._spent + cumhaz) - self.predictor
+        slots = Timeline(self.jumps.levels, strata).first_after(self.codes, level)
+        return np.minimum(slots, strata.last[self.codes])
 
     @cached_property
     def _spent(self) -> Floats:

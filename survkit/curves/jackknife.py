@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,16 @@ class Jackknife(HazardErrors, ABC):
         with_beta, with_hazard = map(np.concatenate, zip(*parts, strict=True))
         return with_beta, with_hazard
 
+    def of_sums(self, by_hazard: Floats) -> tuple[Floats, Floats]:
+        variance = [
+            self.sums_variance(by_hazard[part])
+            for part in row_blocks(len(by_hazard), self._batch_size)
+        ]
+        with_beta = np.zeros((len(by_hazard), 0))
+        if self.dfbeta.size:
+            with_beta = np.tensordot(by_hazard, cast(Floats, self._cross), ([1, 2], [0, 2]))
+        return np.concatenate(variance), with_beta
+
     def sums_variance(self, by_hazard: Floats) -> Floats:
         """Return the variance of each of the sums that `by_unit` takes."""
         return np.asarray(np.square(self.by_unit(by_hazard)).sum(axis=0))
@@ -70,9 +80,13 @@ class Jackknife(HazardErrors, ABC):
     def _running_covariance(self) -> Floats:
         raise NotImplementedError("Where risks change with time, no curve follows from this.")
 
+    @property
+    def _batch_size(self) -> int:
+        return _BLOCK_CELLS // max(self.variance.size, len(self.dfbeta)) + 1
+
     def _batches(self, count: int) -> Iterator[slice]:
         """Cut so many sums into batches of bounded memory."""
-        size = _BLOCK_CELLS // max(self.variance.size, len(self.dfbeta)) + 1
+        size = self._batch_size
         with progress("standard errors", "estimates", count) as advance:
             for batch in row_blocks(count, size) if count else ():
                 yield batch

@@ -13,11 +13,13 @@ from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.curves.paths import Derivatives, Increments, Paths
+from survkit.curves.step_smooths import StepSmooth
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import bounded, probability
 from survkit.numerics.groups import group_sums, pair_keys
+from survkit.numerics.kernels import Kernel
 from survkit.numerics.segments import Segments, spread_ranges
-from survkit.risk_sets.timeline import Timeline, rank
+from survkit.risk_sets.timeline import Timeline, lookup, rank
 
 # A product of fractions can miss a level such as 1/2 by this much through rounding alone.
 LEVEL_TOLERANCE = 1e-10
@@ -66,14 +68,12 @@ class StepCurves(PredictedCurves):
 
     @cached_property
     def stratum(self) -> Ints:
-        """Each curve's stratum."""
         return np.asarray(self.codes[self.rows])
 
     def take(self, positions: Ints) -> Self:
         return replace(super().take(positions), rows=self.rows[positions])
 
     def without_errors(self) -> Self:
-        """Return the same curves with no standard errors."""
         return replace(self, errors=None)
 
     def cumhaz(self, times: Floats, state: int = 0) -> Estimate:
@@ -91,6 +91,28 @@ class StepCurves(PredictedCurves):
             return super().failure(times)
         survival = self.probability(times)
         return probability(1 - survival.working, survival.error, "log-log", complement=True)
+
+    def smoothed(self, times: Floats, kernel: Kernel, state: int) -> Estimate:
+        log_hazard, error = np.empty((2, *times.shape))
+        for row in np.unique(self.rows):
+            own = self.rows == row
+            smooth, places = self._smooth(row, times[:, own], kernel, state)
+            found = smooth.at(places)
+            log_hazard[:, own], error[:, own] = found.working, found.error
+        return Estimate(log_hazard, error if self.errors else None, np.exp)
+
+    def event_times(self, cumhaz: Floats) -> Floats:
+        """Bisect each draw's slots, which needs no table of the rows by the times."""
+        each = self.take(np.tile(np.arange(self.n), len(cumhaz)))
+        level, time = np.exp(-cumhaz.ravel()), self.timeline.time
+        low = each._first
+        high = end = self.timeline.strata.bounds[each.stratum + 1]
+        while (searching := low < high).any():
+            middle = (low + high) // 2
+            reached = each.probability(time.take(middle, mode="clip")[None]).value[0] <= level
+            low = np.where(searching & ~reached, middle + 1, low)
+            high = np.where(reached, middle, high)
+        return lookup(time, np.where(high < end, high, -1), np.inf).reshape(cumhaz.shape)
 
     def quantile(self, p: Floats) -> Estimate:
         times, last = np.full((len(p), self.n), np.nan), self.last_times[self.stratum]
@@ -140,6 +162,20 @@ class StepCurves(PredictedCurves):
     def _variance(self, paths: Paths, derivatives: Derivatives, positions: Ints | None) -> Floats:
         assert self.errors
         return self.errors.of_paths(paths, derivatives, positions)
+
+    def _slots(self, code: int) -> Ints:
+        """Return a stratum's slots."""
+        return np.arange(*self.timeline.strata.bounds[code : code + 2])
+
+    def _smooth(
+        self, row: int, times: Floats, kernel: Kernel, state: int
+    ) -> tuple[StepSmooth, Ints]:
+        """Smooth one row's increments at the distinct times, and give each time's place there."""
+        slots, (distinct, places) = self._slots(self.codes[row]), rank(times.ravel())
+        steps = self.increments(np.full(len(slots), row), slots, bool(self.errors))
+        points, cause = self.timeline.time[slots], max(state - 1, 0)
+        smooth = StepSmooth.of(kernel, points, steps, cause, distinct, self.errors)
+        return smooth, places.reshape(times.shape)
 
     @cached_property
     def _first(self) -> Ints:

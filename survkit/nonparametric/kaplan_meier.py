@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from survkit.arrays import Floats
+from survkit.curves.bandwidths import first_entries
 from survkit.errors import SurvkitError
 from survkit.formula.values import Factor
 from survkit.frame import ModelFrame
@@ -107,11 +108,15 @@ def kaplan_meier(
         censored = ~response.event & ~continued
         counts = replace(counts, n_censor=sets.at_exit(censored * frame.sampling.row_weights))
     start = min(0.0, float(sets.time.min())) if start_time is None else start_time
+    entries = first_entries(response.entry, groups.codes)
+    first_times = (
+        np.full(len(groups.levels), start) if entries is None else entries.clip(start_time, np.inf)
+    )
     return KaplanMeier(
         _frame=frame,
         labels=groups.levels,
         groups=groups,
-        predicted=observed_curves(counts, groups.levels, start, stype, ctype),
+        predicted=observed_curves(counts, groups.levels, start, first_times, stype, ctype),
         counts=counts,
         title=title,
         method=method,

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from survkit.arrays import Bools, Floats, Ints
+from survkit.curves.bandwidths import Evidence
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.curves.jackknife import Jackknife, StepwiseJackknife
 from survkit.curves.paths import Derivatives, Increments, Paths
@@ -16,6 +17,7 @@ from survkit.frame.sampling import Sampling, count_distinct
 from survkit.inference.covariance import Covariance
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import probability
+from survkit.numerics.kernels import Kernel
 from survkit.risk_sets.counts import Counts
 from survkit.risk_sets.influence import hazard_influence
 from survkit.risk_sets.timeline import RiskSets, Timeline
@@ -33,12 +35,18 @@ class ObservedCurves(StepCurves):
         The increments for any cause, and then for each.
     known : ndarray
         1 for each stratum, but NaN if its robust variance would rest on a single cluster.
+    at_risk : ndarray
+        The weight at risk, in units of the mean of any sampling weights.
+    first_times : ndarray
+        When each stratum's follow-up starts.
     nelson_aalen : ObservedCurves or None
         The cumulative hazard, if its increments or their variance are not those of survival.
     """
 
     hazards: Floats
     known: Floats
+    at_risk: Floats
+    first_times: Floats
     nelson_aalen: "ObservedCurves | None" = None
 
     def increments(self, rows: Ints, slots: Ints, derivatives: bool) -> Increments:
@@ -56,11 +64,19 @@ class ObservedCurves(StepCurves):
         return np.where(reaches_zero, np.inf, super().follow_up)
 
     def cumhaz(self, times: Floats, state: int = 0) -> Estimate:
-        if (other := self.nelson_aalen) is None:
-            return super().cumhaz(times, state)
-        return replace(
-            other, rows=self.rows, given=self.given, errors=self.errors and other.errors
-        ).cumhaz(times)
+        return StepCurves.cumhaz(self._of_hazard(), times, state)
+
+    def evidence(self, code: int, state: int) -> Evidence:
+        slots = self._slots(code)
+        slots = slots[self.hazards[state, slots] > 0]
+        at_risk, span = self.at_risk[slots], (self.first_times[code], self.last_times[code])
+        events = self.hazards[state, slots] * at_risk
+        return Evidence(*span, self.timeline.time[slots], events, at_risk)
+
+    def smoothed(self, times: Floats, kernel: Kernel, state: int) -> Estimate:
+        found = StepCurves.smoothed(self._of_hazard(), times, kernel, state)
+        known = self.known[self.stratum]
+        return found if found.error is None else replace(found, error=found.error * known)
 
     def probability(self, times: Floats, state: int = 0) -> Estimate:
         estimate = super().probability(times, state)
@@ -70,6 +86,12 @@ class ObservedCurves(StepCurves):
         p = estimate.working
         return probability(p, np.where(p == 0, np.nan, estimate.error), "log-log")
 
+    def _of_hazard(self) -> "ObservedCurves":
+        """Return these rows with the increments of their cumulative hazard."""
+        if (other := self.nelson_aalen) is None:
+            return self
+        return replace(other, rows=self.rows, given=self.given, errors=self.errors and other.errors)
+
     def _variance(self, paths: Paths, derivatives: Derivatives, positions: Ints | None) -> Floats:
         slots = paths.increments.slots[paths.runs.last if positions is None else positions]
         known = self.known[self.timeline.strata.codes[slots]]
@@ -77,7 +99,12 @@ class ObservedCurves(StepCurves):
 
 
 def observed_curves(
-    counts: Counts, labels: tuple[str, ...], start: float, stype: int, ctype: int
+    counts: Counts,
+    labels: tuple[str, ...],
+    start: float,
+    first_times: Floats,
+    stype: int,
+    ctype: int,
 ) -> ObservedCurves:
     """Estimate a curve in each stratum of the counts."""
     frame, sets, n_risk = counts.frame, counts.sets, counts.n_risk
@@ -102,6 +129,8 @@ def observed_curves(
         else errors(hazards[0] * (1 - hazards[0]) / n_risk),
         product_limit=True,
         hazards=hazards,
+        at_risk=n_risk / sampling.scale,
+        first_times=first_times,
         known=_several_units(sets, sampling, labels) if sampling.robust else np.ones(len(labels)),
     )
     if len(hazards) > 1:

@@ -112,9 +112,10 @@ def legend(
     names: Sequence[str],
     place: str = "best",
     movable: bool = False,
+    beside: bool = False,
 ) -> Any:
-    """Add a legend, beside the Axes if it would crowd them and the caller will not move it."""
-    beside = crowded(names) and not movable
+    """Add a legend. It also goes `beside` Axes that it would crowd, unless the caller moves it."""
+    beside = beside or (crowded(names) and not movable)
     where = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if beside else {"loc": place}
     style = {"frameon": False, "fontsize": "small", "handlelength": 2.8, "labelspacing": 0.35}
     # matplotlib leaves out a label that starts with an underscore, so set the texts afterwards.

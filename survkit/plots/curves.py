@@ -22,11 +22,7 @@ def draw_curves(curves: Curves, kind: str = "survival", *, ax: Any = None, **giv
     require_few(len(curves), f"Plot at most {MOST_CURVES}.")
     if options.conf is None:
         options = replace(options, conf=len(curves) <= 3 and not view.log_time)
-    if options.median and kind == "hazard":
-        raise SurvkitError(
-            "median= marks where survival is one half, which a hazard does not show."
-        )
-    traces = survival_traces(curves, kind, bool(options.conf), options.times)
+    traces = survival_traces(curves, kind, bool(options.conf), options.times, options.bandwidth)
     return draw_traces(curves, traces, view, options)
 
 
@@ -40,4 +36,8 @@ def draw_traces(curves: Curves, traces: Sequence[Trace], view: View, options: Op
     """Draw the lines of some curves, with all that goes with them."""
     from survkit.plots.drawing import Drawing  # which needs matplotlib
 
+    if options.median and view.rate:
+        raise SurvkitError(
+            "median= marks where survival is one half, which a hazard does not show."
+        )
     return Drawing.of(curves, traces, view, options).draw()

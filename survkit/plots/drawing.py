@@ -16,7 +16,7 @@ from survkit.plots.findings import findings
 from survkit.plots.options import Options
 from survkit.plots.risk_counts import RiskCounts, chosen_statistics, counted_curves
 from survkit.plots.scales import Scales
-from survkit.plots.traces import VIEWS, Trace, View
+from survkit.plots.traces import Trace, View
 from survkit.prediction.curve_tables import Curves
 
 _MOST_ROWS_UNASKED = 8
@@ -52,15 +52,12 @@ class Drawing:
         scales = Scales.read(options.xscale, options.xlim, ticks, options.percent)
         if options.xscale is None and options.ax is not None:  # an overlay keeps the Axes' unit
             scales = replace(scales, unit=Annotations.on(canvas.axes(options.ax)).unit)
-        if scales.percent and not view.probability:
-            raise SurvkitError('percent= goes with a probability: kind="survival" or "failure".')
-        if view.log_time:
-            scales.require_positive()
-            if not any(np.isfinite(trace.y[:, 0]).any() for trace in traces):
-                raise SurvkitError(
-                    "This kind of plot needs a curve between 0 and 1 at a positive time."
-                )
-        if view is VIEWS["hazard"]:  # a rate is per unit of time
+        scales.require_fitting(view.probability, view.log_time)
+        if view.log_time and not any(np.isfinite(trace.y[:, 0]).any() for trace in traces):
+            raise SurvkitError(
+                "This kind of plot needs a curve between 0 and 1 at a positive time."
+            )
+        if view.rate:
             traces = [replace(trace, y=trace.y * scales.unit) for trace in traces]
         return cls(curves, traces, states, view, options, looks, scales)
 
@@ -92,6 +89,9 @@ class Drawing:
         words.notes += [
             line for each in found for line in each.lines(name_of, states, options.label)
         ]
+        if note := lines.bandwidth_note(self.traces, unit):
+            words.notes.append([_joined(options.label, note)])
+            lines.limit_hazard_axis(ax)
         if counted is not None:
             names = [
                 name_of(group, options.label)

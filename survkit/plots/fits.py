@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from survkit.arrays import Ints
+from survkit.curves.continuous import ContinuousCurves
 from survkit.diagnostics.cox_snell import gof
 from survkit.diagnostics.proportionality import cox_zph
 from survkit.errors import SurvkitError, choose, listing, suggest
@@ -122,7 +124,7 @@ def draw_model_curves(
     draw: Callable[..., Any] = incidence.draw_states if fitted.states else curves.draw_curves
     if cause is not None and not fitted.states:
         raise SurvkitError(ONLY_COMPETING)
-    if fitted.states and kind == "incidence":
+    if fitted.states and kind != "stacked":
         cause = incidence.chosen_states(fitted, cause)
     draw = partial(draw, kind=kind, **({"cause": cause} if fitted.states else {}))
     if not observed:
@@ -132,19 +134,30 @@ def draw_model_curves(
     if newdata is not None:
         raise SurvkitError("observed=True needs at=, whose values pick the rows of each group.")
     chosen = [{}] if at is None else settings(fit, at)
-    seen = _observed(fit, chosen)
+    seen = observed_at(fit, chosen)
     # The data's curves take the risk table, and share the groups' labels and colours.
     shared = {name: options[name] for name in options.keys() & _OF_OBSERVED}
     if len(seen) != len(fitted):  # each setting has a curve in each stratum
         shared = {name: shared[name] for name in shared.keys() - {"labels", "colors"}}
+    if kind == "hazard" and "bandwidth" in options:
+        exact = isinstance(fitted.predicted, ContinuousCurves)
+        shared["bandwidth"] = options.pop("bandwidth") if exact else options["bandwidth"]
     shared.setdefault("at_risk", "risk_stats" in options)
     ax = draw(seen, ax=ax, conf=False, marks=options.pop("marks", False), **shared)
     own = {name: options[name] for name in options.keys() - {"at_risk", "risk_stats"}}
     return draw(fitted, ax=ax, **({"conf": False} | own))
 
 
-def _observed(fit: Fit, chosen: list[dict[str, Any]]) -> Curves:
+def observed_at(fit: Fit, chosen: list[dict[str, Any]]) -> Curves:
     """Return the curve of the fitted rows that match each setting."""
+    members = matching_rows(fit, chosen)
+    codes = np.arange(len(chosen)).repeat([len(rows) for rows in members])
+    groups = Factor(codes, distinct([label_of(setting) or "all" for setting in chosen]))
+    return regrouped_estimate(fit.frame.take(np.concatenate(members)), groups)
+
+
+def matching_rows(fit: Fit, chosen: list[dict[str, Any]]) -> list[Ints]:
+    """Return the positions of the fitted rows that match each setting."""
     data, members = fit.frame.data.iloc[fit.frame.used], []
     for setting in chosen:
         matches = np.ones(fit.n, dtype=bool)
@@ -155,6 +168,4 @@ def _observed(fit: Fit, chosen: list[dict[str, Any]]) -> Curves:
                 f"No fitted row has {label_of(setting)}, so it has no observed curve."
             )
         members.append(np.flatnonzero(matches))
-    codes = np.arange(len(chosen)).repeat([len(rows) for rows in members])
-    groups = Factor(codes, distinct([label_of(setting) or "all" for setting in chosen]))
-    return regrouped_estimate(fit.frame.take(np.concatenate(members)), groups)
+    return members

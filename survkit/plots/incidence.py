@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survkit.curves.smoothing import refuse_bandwidth
 from survkit.dispatch import call_with
 from survkit.errors import SurvkitError, choose
 from survkit.frame.causes import EVENT_FREE, cause_code
@@ -14,10 +15,10 @@ from survkit.plots import canvas, styles
 from survkit.plots.curves import draw_traces, require_few
 from survkit.plots.options import Options
 from survkit.plots.scales import Scales
-from survkit.plots.traces import INCIDENCE, state_traces
+from survkit.plots.traces import INCIDENCE, VIEWS, hazard_traces, state_traces
 from survkit.prediction.curve_tables import Curves
 
-KINDS = ("incidence", "stacked")
+KINDS = ("incidence", "stacked", "hazard")
 _MOST_PANELS = 12
 
 
@@ -35,7 +36,16 @@ def draw_states(
     require_few(count, "Give cause=, or fewer groups.")
     if options.conf is None:
         options = replace(options, conf=count <= 4)
-    return draw_traces(curves, state_traces(curves, states, options.times), INCIDENCE, options)
+    if kind == "incidence":
+        refuse_bandwidth(options.bandwidth)
+        return draw_traces(curves, state_traces(curves, states, options.times), INCIDENCE, options)
+    if EVENT_FREE in states or EVENT_FREE not in curves.states:
+        raise SurvkitError(
+            "Only causes have hazards to smooth, from survfit() or coxph(). The event-free state"
+            " and a Fine-Gray fit have none."
+        )
+    traces = hazard_traces(curves, states, bool(options.conf), options.times, options.bandwidth)
+    return draw_traces(curves, traces, VIEWS["hazard"], options)
 
 
 def chosen_states(curves: Curves, cause: Any) -> list[str]:

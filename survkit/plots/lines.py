@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from survkit.arrays import Floats
+from survkit.errors import listing
 from survkit.plots import canvas
 from survkit.plots.traces import Trace
 from survkit.prediction.curve_tables import Curves
 
 MOST_MARKS = 500
+_HEADROOM = 1.6
 _ACCESSORIES = ("band", "bars", "censored", "median", "straight", "undetermined")
 
 
@@ -53,6 +55,24 @@ def put_curves_first(ax: Any) -> None:
     for artist in [each for each in (*ax.lines, *ax.collections) if each.get_gid() in _ACCESSORIES]:
         artist.remove()
         ax.add_artist(artist)
+
+
+def bandwidth_note(traces: Sequence[Trace], unit: float) -> str:
+    """State the bandwidth of any smoothed hazards: the one they share, or each in turn."""
+    widths = [f"{trace.bandwidth / unit:.3g}" for trace in traces if trace.bandwidth]
+    widths = [canvas.plain_number(float(each)) for each in widths]
+    if len(set(widths)) > 1:
+        return f"Bandwidths {listing(widths, 8)}"
+    return f"Bandwidth {widths[0]}" if widths else ""
+
+
+def limit_hazard_axis(ax: Any) -> None:
+    """Keep a band that flares at an end of follow-up from flattening the lines."""
+    heights = np.concatenate([line.get_ydata() for line in ax.lines])
+    top = _HEADROOM * heights[np.isfinite(heights)].max(initial=0)
+    if 0 < top < ax.dataLim.y1:
+        ax.dataLim.y1 = top
+        ax.autoscale_view()
 
 
 def medians(curves: Curves, traces: Sequence[Trace]) -> list[float]:

@@ -32,6 +32,7 @@ class Options:
     median: bool = False
     hazard_ratio: bool = False
     times: Any = None
+    bandwidth: Any = None
     title: str | None = None
 
     @classmethod

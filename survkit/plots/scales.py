@@ -42,10 +42,12 @@ class Scales:
         remarks = ", ".join(units + ["log scale"] * log)
         return f"{name} ({remarks})" if remarks else name
 
-    def require_positive(self) -> None:
-        """Raise an error for a limit or a tick that a log axis cannot have."""
+    def require_fitting(self, probability: bool, log_time: bool) -> None:
+        """Raise an error for percent of what is no probability, or a log axis that reaches 0."""
+        if self.percent and not probability:
+            raise SurvkitError('percent= goes with a probability: kind="survival" or "failure".')
         ends = [end for end in (*(self.limits or ()), *(self.ticks or ())) if end is not None]
-        if min(ends, default=1) <= 0:
+        if log_time and min(ends, default=1) <= 0:
             raise SurvkitError("On a log time axis, the limits and ticks must be positive.")
 
     def apply(self, ax: Any) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from scipy import special
 
 from survkit.arrays import Floats
 from survkit.curves.continuous import ContinuousCurves
-from survkit.errors import SurvkitError
+from survkit.curves.pointwise_errors import NeedsRows
+from survkit.curves.smoothing import SmoothedHazards, refuse_bandwidth
+from survkit.errors import SurvkitError, warn
 from survkit.frame.arguments import as_times
 from survkit.frame.causes import EVENT_FREE
 from survkit.nonparametric.kaplan_meier import KaplanMeier
 from survkit.prediction.curve_tables import Curves
 
 _MOST_STEPS, _CELLS = 20_000, 5000
+_HAZARD_POINTS = 101
 
 
 @dataclass(frozen=True)
@@ -27,13 +31,14 @@ class View:
     of: Callable[[Any], Any]
     log_time: bool = False
     probability: bool = False
+    rate: bool = False  # per unit of time
 
 
 VIEWS = {
     "survival": View("Survival probability", lambda s: s, probability=True),
     "failure": View("Probability of the event", lambda s: 1 - s, probability=True),
     "cumhaz": View("Cumulative hazard", lambda s: -np.log(s)),
-    "hazard": View("Hazard", lambda h: h),
+    "hazard": View("Hazard", lambda h: h, rate=True),
     "cloglog": View("log(-log S): straight if Weibull", lambda s: np.log(-np.log(s)), True),
     "logodds": View(
         "Log odds of the event: straight if loglogistic", lambda s: -special.logit(s), True
@@ -57,6 +62,8 @@ class Trace:
         The time and the height of each censoring.
     undetermined : ndarray or None
         The left, right, top and bottom of each box within which the curve may run anywhere.
+    bandwidth : float or None
+        That of a smoothed hazard.
     """
 
     group: str
@@ -66,6 +73,7 @@ class Trace:
     smooth: bool
     censored: Floats
     undetermined: Floats | None = None
+    bandwidth: float | None = None
 
     def thinned(self) -> "Trace":
         """Of very many steps, keep enough that no height is out by 1/5,000 of the whole fall."""
@@ -79,9 +87,14 @@ class Trace:
         return replace(self, time=self.time[kept], y=self.y[kept])
 
 
-def survival_traces(curves: Curves, kind: str, conf: bool, times: Any) -> list[Trace]:
+def survival_traces(
+    curves: Curves, kind: str, conf: bool, times: Any, bandwidth: Any = None
+) -> list[Trace]:
     """Return each curve on the scale `kind`."""
     view, smooth = VIEWS[kind], isinstance(curves.predicted, ContinuousCurves)
+    if kind == "hazard" and not smooth:
+        return hazard_traces(curves, [""], conf, times, bandwidth)
+    refuse_bandwidth(bandwidth)
     table = _smooth_table(curves, kind, times) if smooth else _step_table(curves, kind, conf, times)
     traces = []
     for group, part in table.groupby("strata", observed=True):
@@ -117,18 +130,48 @@ def state_traces(curves: Curves, states: Sequence[str], times: Any = None) -> li
     return traces
 
 
-def _smooth_table(curves: Curves, kind: str, times: Any) -> pd.DataFrame:
-    """Return the curves on a grid. For kind="hazard", the hazard stands in the place of `surv`."""
+def hazard_traces(
+    curves: Curves, states: Sequence[str], conf: bool, times: Any, bandwidth: Any
+) -> list[Trace]:
+    """Return the smoothed hazards of step curves, by default where enough are at risk."""
+    predicted, traces = curves.predicted if conf else curves.predicted.without_errors(), []
+    for (k, group), name in product(enumerate(curves.labels), states):
+        curve, state = predicted.take(np.array([k])), predicted.states[name]
+        smooth, code = SmoothedHazards.of(curve, state, bandwidth), curve.stratum.item()
+        width = smooth.kernels[code].bandwidth
+        if times is None:
+            span = np.maximum(curve.evidence(code, state).well_observed(width), curves.starts[k])
+            grid = np.linspace(span[0], span[1], _HAZARD_POINTS)
+        else:
+            grid = time_grid(curves, "hazard", times)
+        try:
+            hazard = smooth.at(grid[:, None])
+        except NeedsRows as error:
+            warn(f"These hazards have no confidence bands. {error}")
+            return hazard_traces(curves, states, False, times, bandwidth)
+        y = np.hstack([hazard.value, *curves._interval(hazard)])
+        traces.append(Trace(group, name, grid, y, True, np.empty((0, 2)), bandwidth=width))
+    return traces
+
+
+def time_grid(curves: Curves, kind: str, times: Any) -> Floats:
+    """Read the option `times`, which by default spans the follow-up."""
     if times is not None:
         grid = np.unique(as_times(times))
         if len(grid) < 2:
             raise SurvkitError("times= is the grid of the curves, such as range(0, 2001, 20).")
-    else:
-        # Crowd the grid near the origin, where curves bend most and a log axis spreads out.
-        grid = curves.grid(201)
-        grid = grid if grid[0] else grid[-1] * np.linspace(0, 1, 201) ** 1.5
-        if VIEWS[kind].log_time or kind == "hazard":
-            grid = grid[(grid >= grid[-1] / 100) | (grid[0] < 0)]
+        return grid
+    # Crowd the grid near the origin, where curves bend most and a log axis spreads out.
+    grid = curves.grid(201)
+    grid = grid if grid[0] else grid[-1] * np.linspace(0, 1, 201) ** 1.5
+    if VIEWS[kind].log_time or kind == "hazard":
+        grid = grid[(grid >= grid[-1] / 100) | (grid[0] < 0)]
+    return grid
+
+
+def _smooth_table(curves: Curves, kind: str, times: Any) -> pd.DataFrame:
+    """Return the curves on a grid. For kind="hazard", the hazard stands in the place of `surv`."""
+    grid = time_grid(curves, kind, times)
     table = curves.table(grid)
     if kind == "hazard":
         hazard = curves.predicted.hazard(grid[:, None] + np.zeros(len(curves.labels)))
@@ -140,10 +183,6 @@ def _smooth_table(curves: Curves, kind: str, times: Any) -> pd.DataFrame:
 def _step_table(curves: Curves, kind: str, conf: bool, times: Any) -> pd.DataFrame:
     """Return the curves' table, with `surv` and its interval such that the view gives the plot."""
     _refuse_times(times)
-    if kind == "hazard":
-        raise SurvkitError(
-            "A step curve has no hazard between its jumps. Plot kind='cumhaz', or a parametric fit."
-        )
     table = curves.outline(conf)
     if kind == "cumhaz" and isinstance(curves, KaplanMeier):
         # The Nelson-Aalen estimate itself, with an interval from its log.

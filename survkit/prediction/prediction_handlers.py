@@ -9,6 +9,7 @@ import numpy as np
 
 from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
+from survkit.curves.smoothing import SmoothedHazards, refuse_bandwidth, warn_of_few_events
 from survkit.errors import SurvkitError
 from survkit.estimation.model import Model
 from survkit.frame.rows import offset_of, response_of
@@ -132,6 +133,39 @@ def cumhaz(fit: Source, request: Request) -> Estimate:
     curves = requested_curves(fit, request)
     state = curves.state_of(fit._response, request.options.get("cause"))
     return _known(curves.cumhaz(request.at, state), curves, request)
+
+
+def _lacks_hazard(fit: Source) -> str | None:
+    return fit._why_not("cumhaz") or lacks_curves(fit)
+
+
+@_probability("hazard", "bandwidth", "cause", unless=_lacks_hazard)
+def hazard(fit: Source, request: Request) -> Estimate:
+    """The kernel smooth of a step curve's increments; under competing risks, those of a cause."""
+    curves, bandwidth = requested_curves(fit, request), request.options.get("bandwidth")
+    state = curves.state_of(fit._response, request.options.get("cause"))
+    if isinstance(curves, ContinuousCurves):
+        refuse_bandwidth(bandwidth)
+        return curves.hazard(request.at)
+    smooths = SmoothedHazards.of(curves, state, bandwidth)
+    smooths.warn_if_unknown(request.at)
+    request.attrs["bandwidth"] = _bandwidths(fit, smooths)
+    estimate = smooths.at(request.at)
+    if request.se_fit:
+        warn_of_few_events(estimate, request.at)
+    return estimate
+
+
+def _bandwidths(fit: Source, smooths: SmoothedHazards) -> float | dict[str, float]:
+    """Return the one bandwidth, or else that of each group or stratum by its label."""
+    widths = {code: kernel.bandwidth for code, kernel in smooths.kernels.items()}
+    if len(set(widths.values())) == 1:
+        return next(iter(widths.values()))
+    if isinstance(fit, Curves):
+        labels = dict(zip(fit.predicted.stratum.tolist(), fit.labels, strict=True))
+    else:
+        labels = dict(enumerate(fit._schema.strata or ()))
+    return {labels[code]: width for code, width in widths.items()}
 
 
 def _lacks_causes(fit: Source) -> str | None:

@@ -56,6 +56,8 @@ class Request:
         The rows' positions among the fitted rows, or None for new data.
     robust : bool or None
         False asks for the standard errors that R's survival package prints.
+    attrs : dict
+        What the handler puts here goes in the `attrs` of the result.
 
     Examples
     --------
@@ -73,6 +75,7 @@ class Request:
     own_times: bool = False
     fitted: Ints | None = None
     robust: bool | None = None
+    attrs: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -124,6 +127,7 @@ def predict(
     conf_type: str | None = None,
     extend: bool | None = None,
     robust: bool | None = None,
+    bandwidth: float | None = None,
     **options: Any,
 ) -> Any:
     """Return the predictions of a fit or of curves, with one row for each row of the data.
@@ -160,6 +164,9 @@ def predict(
     robust : bool, optional
         For a robust Cox model, False takes the baseline hazard's variance from the model, as R
         does.
+    bandwidth : float, optional
+        The half-width of the kernel that smooths the hazard of curves or of a Cox model. By
+        default each group's events choose it. The result has it in `attrs["bandwidth"]`.
     **options
         Those of a type that you have registered.
 
@@ -178,7 +185,7 @@ def predict(
     0     0.903  0.732
     1     0.775  0.458
     """
-    _require_source("predict", fit)
+    require_source("predict", fit)
     if isinstance(newdata, str):
         raise SurvkitError(f"The second argument is newdata. Did you mean type={newdata!r}?")
     if isinstance(type, str) and type not in PREDICTIONS.known(fit):
@@ -189,6 +196,7 @@ def predict(
     normal_quantile(level)
     check_robust(fit.frame.sampling.robust if isinstance(fit, Curves) else fit.robust, robust)
     named = {"cause": cause, "reference": reference, "conf_type": conf_type, "extend": extend}
+    named["bandwidth"] = bandwidth
     options |= {option: value for option, value in named.items() if value is not None}
     _check_options(fit, name, handler, {"times": times, "p": p, "given": given, **options})
     points = times if handler.columns == "times" else p
@@ -199,7 +207,7 @@ def predict(
     )
     if handler.columns == "terms":
         columns = term_labels(cast(Model, fit))
-    survived = None if given is None else _time_of_each(fit, given, "given", rows, newdata)
+    survived = None if given is None else time_of_each(fit, given, "given", rows, newdata)
     known = ~np.isnan(at).any(axis=0) & (True if survived is None else ~np.isnan(survived))
     kept = np.flatnonzero(np.broadcast_to(known, rows.n))
     if len(kept) < rows.n:
@@ -207,13 +215,14 @@ def predict(
         at = at[:, kept]
         survived = None if survived is None else survived[kept]
     fitted = kept if newdata is None else None
-    result = handler.compute(
-        fit, Request(rows, at, survived, bool(se_fit), options, own, fitted, robust)
-    )
+    request = Request(rows, at, survived, bool(se_fit), options, own, fitted, robust)
+    result = handler.compute(fit, request)
 
     def labelled(values: Floats) -> Any:
         shape = (rows.n,) if columns is None else (len(columns), rows.n)
-        return on_input_rows(rows, np.reshape(values, shape).T, name, columns)
+        table = on_input_rows(rows, np.reshape(values, shape).T, name, columns)
+        table.attrs.update(request.attrs)
+        return table
 
     estimate = result if isinstance(result, Estimate) else Estimate(result)
     if not se_fit:
@@ -233,7 +242,7 @@ def prediction_types(fit: Source) -> list[str]:
     >>> sk.prediction_types(fit)[:3]
     ['median', 'lp', 'terms']
     """
-    _require_source("prediction_types", fit)
+    require_source("prediction_types", fit)
     return PREDICTIONS.offered(fit, fit._default_prediction)
 
 
@@ -257,7 +266,8 @@ def _check_options(
         raise SurvkitError(f"predict() has no option {option!r} here.{suggest(option, usual)}")
 
 
-def _require_source(verb: str, fit: object) -> None:
+def require_source(verb: str, fit: object) -> None:
+    """Raise an error for anything but a model, or the curves of groups."""
     if not isinstance(fit, Curves):
         require_model(verb, fit)
     elif fit.groups is None:
@@ -305,7 +315,7 @@ def _points(
     if points is None:
         raise SurvkitError(f"type={name!r} needs {handler.columns}=.")
     if handler.columns == "times" and isinstance(points, str):
-        return _time_of_each(fit, points, "times", rows, newdata)[None], None
+        return time_of_each(fit, points, "times", rows, newdata)[None], None
     values = (
         fit._response.matched(as_times(points))
         if handler.columns == "times"
@@ -323,7 +333,8 @@ def _points(
     return np.broadcast_to(values[:, None], (len(values), rows.n)), columns
 
 
-def _time_of_each(fit: Source, spec: Any, option: str, rows: Rows, newdata: Any) -> Floats:
+def time_of_each(fit: Source, spec: Any, option: str, rows: Rows, newdata: Any) -> Floats:
+    """Read an option that is one time, a column, or a time for each row."""
     if not isinstance(spec, str) and not pd.api.types.is_list_like(spec):
         return np.full(rows.n, fit._response.matched(as_times(spec, option))[0])
     if isinstance(spec, list | tuple):

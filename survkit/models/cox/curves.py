@@ -1,12 +1,13 @@
 """A Cox model's baseline hazard, and the curves that it gives to any rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from survkit.arrays import Bools, Floats, Ints
+from survkit.curves.bandwidths import Evidence, first_entries
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.curves.paths import Increments
 from survkit.curves.predictor import BaselineModel
@@ -17,12 +18,21 @@ from survkit.inference.estimates import Estimate
 from survkit.models.cox.likelihood import Baseline
 from survkit.models.cox.model import CoxModel, centred_columns
 from survkit.models.cox.transforms import TimeTerms
+from survkit.numerics.kernels import Kernel
 from survkit.risk_sets.timeline import Timeline, lookup
 
 
 @dataclass(frozen=True, eq=False)
 class CoxBaseline(BaselineModel):
-    """The hazard of a row at its stratum's `centres`, with sums over each risk set."""
+    """The hazard of a row at its stratum's `centres`, with sums over each risk set.
+
+    Attributes
+    ----------
+    entries : ndarray or None
+        Each stratum's first entry, if the rows have entry times.
+    unit : float
+        The mean of any sampling weights.
+    """
 
     timeline: Timeline
     last_times: Floats
@@ -31,6 +41,8 @@ class CoxBaseline(BaselineModel):
     hazard: Baseline
     time_terms: TimeTerms | None
     states: Mapping[str, int]
+    entries: Floats | None = None
+    unit: float = 1.0
 
     @classmethod
     def of(cls, model: CoxModel, beta: Floats, states: Mapping[str, int]) -> "CoxBaseline":
@@ -38,9 +50,12 @@ class CoxBaseline(BaselineModel):
         every, sets = model.every_time, model.events.sets
         span = every.time[every.strata.last], min(0.0, float(every.time.min()))
         hazard = model.likelihood().baseline(beta)
-        return cls(
-            Timeline(sets.time, sets.strata), *span, model.centres, hazard, model.time_terms, states
+        timeline, frame = Timeline(sets.time, sets.strata), model.frame
+        entries, unit = (
+            first_entries(frame.response.entry, frame.stratum_codes),
+            frame.sampling.scale,
         )
+        return cls(timeline, *span, model.centres, hazard, model.time_terms, states, entries, unit)
 
     def curves(
         self, rows: Rows, effects: Floats, covariance: Covariance | None, given: Floats | None
@@ -132,22 +147,42 @@ class CoxCurves(StepCurves):
             np.log(cumhaz), np.sqrt(variance) / baseline if self.errors else None, np.exp
         )
 
+    def evidence(self, code: int, state: int) -> Evidence:
+        baseline, slots = self.baseline, self._slots(code)
+        slots = slots[baseline.hazard.increment[slots] > 0]
+        # An increment is the events over the risk set's sum, and its variance has that sum twice.
+        increment = baseline.hazard.increment[slots]
+        at_risk = increment / baseline.hazard.variance[slots] / baseline.unit
+        first = self.first_time if baseline.entries is None else baseline.entries[code]
+        times = self.timeline.time[slots]
+        return Evidence(first, self.last_times[code], times, increment * at_risk, at_risk)
+
+    def smoothed(self, times: Floats, kernel: Kernel, state: int) -> Estimate:
+        if self.baseline.time_terms:
+            return super().smoothed(times, kernel, 0)
+        centre = replace(self, codes=self.stratum[:1], x=np.zeros_like(self.x[:1]), risk=np.ones(1))
+        smooth, places = centre._smooth(0, times, kernel, 0)
+        return smooth.at(places, self.risk[self.rows], self.x[self.rows])
+
+    def event_times(self, cumhaz: Floats) -> Floats:
+        if self.baseline.time_terms:
+            return super().event_times(cumhaz)
+        strata, running = self.timeline.strata, self.baseline.running[0]
+        level = lookup(running, self._before) + cumhaz / self.risk[self.rows]
+        slots = np.maximum(Timeline(running, strata).first_after(self.stratum, level), self._first)
+        ended = slots > strata.last[self.stratum]
+        return lookup(self.timeline.time, np.where(ended, -1, slots), np.inf)
+
     def quantile(self, p: Floats) -> Estimate:
         if self.baseline.time_terms:
             return super().quantile(p)
-        strata, codes, p = self.timeline.strata, self.stratum, p[:, None]
-        running, end = Timeline(self.baseline.running[0], strata), strata.bounds[codes + 1]
-        spent = lookup(running.time, self._before)
-
-        def first_below(level: Floats) -> Floats:
-            slots = running.first_after(codes, spent - np.log(level) / self.risk[self.rows])
-            slots = np.maximum(slots, self._first)
-            return lookup(self.timeline.time, np.where(slots < end, slots, -1), np.nan)
-
-        reaches = first_below(1 - p + LEVEL_TOLERANCE)
-        passes = first_below(np.maximum(1 - p - LEVEL_TOLERANCE, 0))
-        middle = (reaches + np.where(np.isnan(passes), self.follow_up, passes)) / 2
-        return Estimate(np.where(p == 0, self.start, np.where(p == 1, np.nan, middle)))
+        p = p[:, None]
+        reaches = self.event_times(-np.log(1 - p + LEVEL_TOLERANCE))
+        passes = self.event_times(-np.log(np.maximum(1 - p - LEVEL_TOLERANCE, 0)))
+        middle = (reaches + np.minimum(passes, self.follow_up)) / 2
+        return Estimate(
+            np.where(p == 0, self.start, np.where((p < 1) & (middle < np.inf), middle, np.nan))
+        )
 
     def linear_functional(
         self, time: float, weights: Floats, state: int = 0, area: bool = False
