@@ -165,7 +165,7 @@ def _of_families(arguments: Sequence[Any], options: Mapping[str, Any]) -> Compar
     with silenced():  # the notes have them
         _require_comparable("compare", list(fits.values()))
     table = _criteria(list(fits.values()), list(fits)).reindex(list(notes))
-    result = Comparison(table.assign(note=list(notes.values())))
+    result = Comparison(table.assign(note=[note.partition("\n")[0] for note in notes.values()]))
     result.fits = fits
     return result
 

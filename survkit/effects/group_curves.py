@@ -8,6 +8,7 @@ from survkit.errors import SurvkitError
 from survkit.estimation.fit import Fit
 from survkit.frame import ModelFrame
 from survkit.frame.subjects import continued_rows
+from survkit.numerics.segments import Segments
 
 _MOST_ROWS, _ENTRY_POINTS = 1000, 200
 
@@ -20,12 +21,12 @@ def group_curve(fit: Fit, members: Ints, times: Floats) -> tuple[Floats, Floats]
     entry, as Kaplan and Meier's does.
     """
     frame = fit.frame.take(members)
-    entry, leaves = _stays(frame)
+    entry, leaves, weights = _stays(fit, frame)
     first, grid = entry.min(), times
     if first > -np.inf:
         steps = np.quantile(entry, np.linspace(0, 1, _ENTRY_POINTS))
         grid = np.union1d(times[times > first], np.append(steps, frame.response.left.max()))
-    chosen, weights = _representatives(fit, frame)
+    chosen, weights = _representatives(fit, frame, weights)
     curves, entry, leaves = fit.curves(frame.take(chosen)), entry[chosen], leaves[chosen]
     entry[entry.argmin()] = first
 
@@ -43,21 +44,28 @@ def group_curve(fit: Fit, members: Ints, times: Floats) -> tuple[Floats, Floats]
     return np.interp(times, grid, surv, left=np.nan), np.interp(times, grid, hazard, left=np.nan)
 
 
-def _stays(frame: ModelFrame) -> tuple[Floats, Floats]:
-    """Return when each row joins the group, and when it hands over to its subject's next row."""
-    response, never = frame.response, np.full(frame.n, np.inf)
-    if response.entry is None:
-        return -never, never
+def _stays(fit: Fit, frame: ModelFrame) -> tuple[Floats, Floats, Floats]:
+    """Return when each row joins the group, when it leaves, and its weight on joining.
+
+    Only a row whose subject goes on in another row leaves, and it hands on what has survived.
+    """
+    response, weights = frame.response, frame.sampling.row_weights
+    never = np.full(frame.n, np.inf)
+    if response.entry is None or frame.id is None:
+        return -never if response.entry is None else response.entry, never, weights
     try:
         continued = continued_rows(frame, np.zeros(frame.n, dtype=np.intp))
     except SurvkitError:  # a subject's rows run side by side, so each counts by itself
-        return response.entry, never
-    return response.entry, np.where(continued, response.time, never)
+        return response.entry, never, weights
+    order, carried = np.lexsort((response.time, frame.id)), np.empty(frame.n)
+    paths = Segments(np.append(0, np.flatnonzero(~continued[order]) + 1))
+    own = fit.curves(frame, response.entry).cumhaz(response.time[None]).value[0]
+    carried[order] = paths.previous(paths.cumsum(own[order]), 0)
+    return response.entry, np.where(continued, response.time, never), weights * np.exp(-carried)
 
 
-def _representatives(fit: Fit, frame: ModelFrame) -> tuple[Ints, Floats]:
+def _representatives(fit: Fit, frame: ModelFrame, weights: Floats) -> tuple[Ints, Floats]:
     """Return all the rows and their weights; of very many, some evenly spread in order of risk."""
-    weights = frame.sampling.row_weights
     if frame.n <= _MOST_ROWS:
         return np.arange(frame.n), weights
     ends = np.append(frame.response.left, frame.response.right)

@@ -16,17 +16,11 @@ from survkit.models.comparison import Comparison
 from survkit.plots import canvas, lines, styles
 from survkit.plots.fits import matching_rows, observed_at
 from survkit.plots.scales import Scales
-from survkit.plots.traces import VIEWS, Trace, View, survival_traces, time_grid
+from survkit.plots.traces import RELATIVE, VIEWS, Trace, View, survival_traces, time_grid
 from survkit.prediction.settings import covariates_of, settings
 
 _MOST_ARMS, _MOST_PANELS = 6, 12
 _WINE = "#882255"  # in place of the ink, which is the data's
-_RELATIVE = {
-    "survival": "Relative survival",
-    "failure": "1 - relative survival",
-    "cumhaz": "Cumulative excess hazard",
-    "hazard": "Excess hazard",
-}
 
 
 def draw_comparison(
@@ -62,9 +56,9 @@ def draw_comparison(
     seen, members = observed_at(fit, arms), matching_rows(fit, arms)
     grid, observed = time_grid(seen, kind, times), list[Trace]()
     # Deaths from all causes say nothing by themselves about an excess over the population's.
-    if any(each.name == "bhazard" for each in fit._schema.specification.specials.values()):
+    if fit._relative:
         refuse_bandwidth(bandwidth)
-        view = replace(view, name=_RELATIVE.get(kind, view.name))
+        view = replace(view, name=RELATIVE.get(view.name, view.name))
     else:
         observed = survival_traces(seen, kind, conf, None, bandwidth)
     fitted = [
@@ -146,8 +140,9 @@ def _draw_panel(
         canvas.plain_log_ticks(ax.xaxis, *ax.get_xlim())
     if view.probability:
         ax.set_ylim(0, 1.02)
-    if view.rate:
-        lines.limit_hazard_axis(ax)
+    if view.rate:  # a family whose hazard explodes may leave the panel, but the data's may not
+        peaks = list(map(lines.peak, drawn))
+        lines.limit_hazard_axis(ax, max(3 * float(np.median(peaks)), peaks[0]))
     scales.apply(ax)
     lines.put_curves_first(ax)
     return drawn

@@ -9,6 +9,7 @@ from matplotlib import rcParams
 
 from survkit.errors import SurvkitError
 from survkit.frame.causes import EVENT_FREE
+from survkit.models.parametric.model import ParametricModel
 from survkit.nonparametric.kaplan_meier import KaplanMeier
 from survkit.plots import canvas, lines, styles
 from survkit.plots.annotations import Annotations, Entry, Name, Tally
@@ -16,7 +17,7 @@ from survkit.plots.findings import findings
 from survkit.plots.options import Options
 from survkit.plots.risk_counts import RiskCounts, chosen_statistics, counted_curves
 from survkit.plots.scales import Scales
-from survkit.plots.traces import Trace, View
+from survkit.plots.traces import RELATIVE, Trace, View
 from survkit.prediction.curve_tables import Curves
 
 _MOST_ROWS_UNASKED = 8
@@ -160,6 +161,8 @@ class Drawing:
         name = (
             _REVERSED.get(view.name, view.name) if self.curves.reverse else _quantity(words, view)
         )
+        if isinstance(model := self.curves._model, ParametricModel) and model._relative:
+            name = RELATIVE.get(name, name)
         canvas.label(ax, time, name, self.options.title)
         earlier, words.axis_labels = words.axis_labels, (ax.get_xlabel(), ax.get_ylabel())
         for axis, text, ours in zip((ax.xaxis, ax.yaxis), current, earlier, strict=True):

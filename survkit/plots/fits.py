@@ -129,6 +129,8 @@ def draw_model_curves(
     draw = partial(draw, kind=kind, **({"cause": cause} if fitted.states else {}))
     if not observed:
         return draw(fitted, ax=ax, **options)
+    if reason := fit._why_not("observed outcomes"):
+        raise SurvkitError(f"observed=True does not apply to this fit: {reason}.")
     if kind == "stacked":
         raise SurvkitError("observed=True goes with kind='incidence', not with a stacked plot.")
     if newdata is not None:

@@ -66,13 +66,17 @@ def bandwidth_note(traces: Sequence[Trace], unit: float) -> str:
     return f"Bandwidth {widths[0]}" if widths else ""
 
 
-def limit_hazard_axis(ax: Any) -> None:
-    """Keep a band that flares at an end of follow-up from flattening the lines."""
-    heights = np.concatenate([line.get_ydata() for line in ax.lines])
-    top = _HEADROOM * heights[np.isfinite(heights)].max(initial=0)
+def limit_hazard_axis(ax: Any, most: float = np.inf) -> None:
+    """Keep a band that flares, or a line that rises above `most`, from flattening the rest."""
+    top = _HEADROOM * min(max(map(peak, ax.lines)), most)
     if 0 < top < ax.dataLim.y1:
         ax.dataLim.y1 = top
         ax.autoscale_view()
+
+
+def peak(line: Any) -> float:
+    """Return a line's greatest height."""
+    return float(np.fmax.reduce(line.get_ydata(), initial=0))
 
 
 def medians(curves: Curves, traces: Sequence[Trace]) -> list[float]:

@@ -46,6 +46,13 @@ VIEWS = {
     "probit": View("Probit of the event: straight if lognormal", lambda s: -special.ndtri(s), True),
 }
 INCIDENCE = View("Cumulative incidence", lambda p: p, probability=True)
+# What these are called in a model with bhazard().
+RELATIVE = {
+    "Survival probability": "Relative survival",
+    "Probability of the event": "1 - relative survival",
+    "Cumulative hazard": "Cumulative excess hazard",
+    "Hazard": "Excess hazard",
+}
 
 
 @dataclass(frozen=True)

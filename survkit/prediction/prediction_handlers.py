@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
 from survkit.curves.smoothing import SmoothedHazards, refuse_bandwidth, warn_of_few_events
 from survkit.errors import SurvkitError
 from survkit.estimation.model import Model
+from survkit.frame import Rows
 from survkit.frame.rows import offset_of, response_of
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import on_scale
@@ -149,23 +151,24 @@ def hazard(fit: Source, request: Request) -> Estimate:
         return curves.hazard(request.at)
     smooths = SmoothedHazards.of(curves, state, bandwidth)
     smooths.warn_if_unknown(request.at)
-    request.attrs["bandwidth"] = _bandwidths(fit, smooths)
+    request.attrs["bandwidth"] = _bandwidths(fit, request.rows, smooths)
     estimate = smooths.at(request.at)
     if request.se_fit:
         warn_of_few_events(estimate, request.at)
     return estimate
 
 
-def _bandwidths(fit: Source, smooths: SmoothedHazards) -> float | dict[str, float]:
+def _bandwidths(fit: Source, rows: Rows, smooths: SmoothedHazards) -> float | dict[str, float]:
     """Return the one bandwidth, or else that of each group or stratum by its label."""
-    widths = {code: kernel.bandwidth for code, kernel in smooths.kernels.items()}
-    if len(set(widths.values())) == 1:
-        return next(iter(widths.values()))
+    widths = [kernel.bandwidth for kernel in smooths.kernels.values()]
+    if len(set(widths)) == 1:
+        return widths[0]
+    codes, first = np.unique(smooths.curves.stratum, return_index=True)
     if isinstance(fit, Curves):
-        labels = dict(zip(fit.predicted.stratum.tolist(), fit.labels, strict=True))
+        labels = pd.Series(fit.labels, fit.predicted.stratum)[codes].tolist()
     else:
-        labels = dict(enumerate(fit._schema.strata or ()))
-    return {labels[code]: width for code, width in widths.items()}
+        labels = [(fit._schema.strata or ["all"])[code] for code in rows.stratum_codes[first]]
+    return dict(zip(labels, widths, strict=True))
 
 
 def _lacks_causes(fit: Source) -> str | None:

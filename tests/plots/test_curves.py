@@ -123,7 +123,7 @@ def test_importing_and_fitting_do_not_load_matplotlib():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"kind": "hazard"}, "no hazard"),
+        ({"bandwidth": 100}, "bandwidth= smooths"),
         ({"kind": "survivl"}, "Did you mean"),
         ({"confs": True}, "'conf'"),
     ],
