@@ -12,7 +12,7 @@ until its error is negligible.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,14 +20,14 @@ import numpy as np
 from survkit.arrays import Bools, Floats, Ints
 from survkit.models.parametric.families.frailty import WithFrailty
 
-_NODES, _MOST_NODES = 24, 1536
+_MOST_NODES = 1536
 # The nodes end where the log of the integrand has fallen this far from its peak.
 _DROP = 22.0
 # Their spacing is even for this many standard deviations, or units of u, and then grows.
 _EVEN_SPREADS, _EVEN_UNITS = 4.0, 2.0
 # The rule's error is the integrand's Fourier transform at one cycle for each node. That falls at
 # least exponentially, so its size at this lower frequency, which the nodes can show, bounds it.
-_FREQUENCY, _RIPPLE = 0.45, 3e-4
+_FREQUENCY = 0.45
 _BATCH_CELLS = 20_000
 
 
@@ -41,12 +41,15 @@ class Grouping:
         Each group's sampling weight, and its number of exact events.
     owners, repeats : ndarray
         Each interval's group, and its frequency.
+    nodes : int
+        How many each group has at first.
     """
 
     weights: Floats
     events: Floats
     owners: Ints
     repeats: Floats
+    nodes: int
 
     @cached_property
     def batches(self) -> list[tuple[Ints, Ints]]:
@@ -55,6 +58,12 @@ class Grouping:
         order, first = np.argsort(self.owners, kind="stable"), np.cumsum(sizes) - sizes
         alike = {size: np.flatnonzero(sizes == size) for size in np.unique(sizes).tolist()}
         return [(some, order[first[some, None] + np.arange(m)]) for m, some in alike.items()]
+
+    def without_events(self) -> "Grouping":
+        """Return the same groups, for the probability that they have no event."""
+        return replace(
+            self, events=0 * self.events, owners=self.owners[:0], repeats=self.repeats[:0]
+        )
 
     def sums(self, by_interval: Floats) -> Floats:
         """Add up each group's intervals."""
@@ -108,11 +117,16 @@ class Integrand:
         """Integrate every group."""
         groups, intervals, count = len(self.waited), len(self.widths), self.by_waited.shape[1]
         found = Posterior(
-            *np.empty((3, groups)), *np.empty((2, intervals)), np.zeros((count, count))
+            log_integral=np.empty(groups),
+            frailty=np.empty(groups),
+            penalty=np.empty(groups),
+            slope=np.empty(intervals),
+            curvature=np.empty(intervals),
+            spread=np.zeros((count, count)),
         )
         layout = self._layout()
         for members, rows in self.grouping.batches:
-            nodes = _NODES
+            nodes = self.grouping.nodes
             while len(members):
                 rough = np.concatenate(
                     [
@@ -188,7 +202,7 @@ class Integrand:
         total = mass.sum(axis=1, keepdims=True)
         mass /= total
         phases = 2 * np.pi * _FREQUENCY * np.arange(nodes)
-        rough = np.hypot(mass @ np.cos(phases), mass @ np.sin(phases)) > _RIPPLE
+        rough = np.hypot(mass @ np.cos(phases), mass @ np.sin(phases)) > self.law.ripple
         rough &= nodes < _MOST_NODES
         # At each node, the group's score is these factors times the derivatives in `directions`.
         factors = np.concatenate([slope, z[:, None], penalty[:, None]], axis=1)

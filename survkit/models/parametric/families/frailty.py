@@ -6,6 +6,7 @@ the density of u = log Z, which a frailty that several rows share needs:
     log density = log_constant(theta) + tilt u - penalty(u) / theta
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 from survkit.numerics.logspace import log_softplus, softplus
 
+_LOG_2 = math.log(2)
+
 
 @dataclass(frozen=True, repr=False)
 class WithFrailty(Derived):
@@ -35,6 +38,7 @@ class WithFrailty(Derived):
     familiar = MappingProxyType({"theta": np.exp})
     label: ClassVar[str]
     tilt: ClassVar[float]
+    ripple: ClassVar[float]  # the bound in `shared_integral` that leaves errors of about 1e-8
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,6 +51,11 @@ class WithFrailty(Derived):
     @abstractmethod
     def penalty(self, u: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the penalty, which is about u^2 / 2 near 0, and its two derivatives. z is e^u."""
+
+    def starts(self, times: Floats) -> Sequence[Sequence[float]]:
+        # A steep hazard with a large frailty can look much like a gentle one with a small frailty.
+        steep = self.base.starts(np.sqrt(times * np.median(times)) / 2 if self.positive else times)
+        return [*((*each, 0.0) for each in self.base.starts(times)), (*steep[0], 3.0)]
 
     @property
     def notes(self) -> Sequence[str]:
@@ -81,7 +90,7 @@ class WithFrailty(Derived):
 class GammaFrailty(WithFrailty):
     """H = log(1 + theta H0) / theta."""
 
-    label, tilt = "gamma", 0.0
+    label, tilt, ripple = "gamma", 0.0, 3e-4
 
     def log_rise(self, before: Jet | None, during: Jet, own: Jet) -> Jet:
         # The survivors' frailty is gamma again, with the same shape and a lower mean.
@@ -97,10 +106,10 @@ class GammaFrailty(WithFrailty):
     def log_constant(self, lntheta: Jet) -> Jet:
         shape = jets.exp(-lntheta)
         if shape.value < 15:
-            return -shape * (lntheta + 1) - special.gammaln(shape)
+            return -shape * (lntheta + 1) - jets.lift(special.gammaln(shape))
         theta = jets.exp(lntheta)
         stirling = sum(theta**k * c for k, c in enumerate(_STIRLING) if c)
-        return lntheta * -0.5 - LOG_ROOT_2PI - stirling
+        return lntheta * -0.5 - float(LOG_ROOT_2PI) - stirling
 
     def penalty(self, u: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
         slope = np.expm1(u)
@@ -110,23 +119,23 @@ class GammaFrailty(WithFrailty):
 class InverseGaussianFrailty(WithFrailty):
     """H = (sqrt(1 + 2 theta H0) - 1) / theta."""
 
-    label, tilt = "inverse Gaussian", -0.5
+    label, tilt, ripple = "inverse Gaussian", -0.5, 2e-5
 
     def log_rise(self, before: Jet | None, during: Jet, own: Jet) -> Jet:
         # A difference of two square roots is that of their squares over their sum.
         if before is None:
-            return during + np.log(2) - softplus(-self.log_slope(during, own))
+            return during + _LOG_2 - softplus(-self.log_slope(during, own))
         ends = before, jets.log_add(before, during)
-        return during + np.log(2) - jets.log_add(*(-self.log_slope(end, own) for end in ends))
+        return during + _LOG_2 - jets.log_add(*(-self.log_slope(end, own) for end in ends))
 
     def log_slope(self, log_cumhaz: Jet, own: Jet) -> Jet:
-        return softplus(log_cumhaz + (own + np.log(2))) * -0.5
+        return softplus(log_cumhaz + (own + _LOG_2)) * -0.5
 
     def inverse(self, cumhaz: Floats, own: Floats) -> Floats:
         return np.asarray(cumhaz * (1 + cumhaz * np.exp(own) / 2))
 
     def log_constant(self, lntheta: Jet) -> Jet:
-        return lntheta * -0.5 - LOG_ROOT_2PI
+        return lntheta * -0.5 - float(LOG_ROOT_2PI)
 
     def penalty(self, u: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
         rise = np.expm1(u)
