@@ -25,7 +25,7 @@ def group_curve(fit: Fit, members: Ints, times: Floats) -> tuple[Floats, Floats]
     first, grid = entry.min(), times
     if first > -np.inf:
         steps = np.quantile(entry, np.linspace(0, 1, _ENTRY_POINTS))
-        grid = np.union1d(times[times > first], np.append(steps, frame.response.left.max()))
+        grid = np.union1d(times[times > first], steps)
     chosen, weights = _representatives(fit, frame, weights)
     curves, entry, leaves = fit.curves(frame.take(chosen)), entry[chosen], leaves[chosen]
     entry[entry.argmin()] = first

@@ -161,7 +161,8 @@ class Drawing:
         name = (
             _REVERSED.get(view.name, view.name) if self.curves.reverse else _quantity(words, view)
         )
-        if isinstance(model := self.curves._model, ParametricModel) and model._relative:
+        model = getattr(self.curves, "_model", None)  # the lines of a table of rates have none
+        if isinstance(model, ParametricModel) and model._relative:
             name = RELATIVE.get(name, name)
         canvas.label(ax, time, name, self.options.title)
         earlier, words.axis_labels = words.axis_labels, (ax.get_xlabel(), ax.get_ylabel())

@@ -84,3 +84,16 @@ def test_each_row_has_its_own_condition():
 def test_refusals(call, words):
     with pytest.raises(sk.SurvkitError, match=words):
         call()
+
+
+def test_a_plug_in_fit_draws_from_its_log_survival():
+    class Rate(sk.Fit):
+        def log_survival(self, rows, times):
+            return -np.exp(rows.matrix() @ self.effects) * times
+
+    theirs = sk.intervalreg(FORMULA, LUNG, "exponential")
+    fields = {
+        name: getattr(theirs, name)
+        for name in ("frame", "fitter", "names", "estimate", "covariance", "loglik")
+    }
+    assert_allclose(*(sk.simulate(fit, NEW, 5, seed=1) for fit in (Rate(**fields), theirs)))
