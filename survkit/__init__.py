@@ -15,6 +15,7 @@ from survkit.api.plot import plot
 from survkit.api.rates import lifetable, pyears, survexp
 from survkit.api.saving import load, save
 from survkit.api.selection import add1, drop1, step
+from survkit.api.simulation import simulate
 from survkit.api.survdiff import survdiff
 from survkit.api.survfit import survfit
 from survkit.api.tables import confint, glance, summary, tidy
@@ -162,6 +163,7 @@ __all__ = [
     "residuals",
     "rmst",
     "save",
+    "simulate",
     "standardize",
     "stata",
     "step",

@@ -19,6 +19,7 @@ from survkit.effects.pooling import Pooled
 from survkit.estimation.fit import Fit
 from survkit.estimation.model import Model
 from survkit.frame import Accepts, ModelFrame, Surv
+from survkit.models.comparison import Comparison
 from survkit.models.parametric.families import Family
 from survkit.nonparametric.rates.rate_table import RateTable
 from survkit.output.report import Displayed, Plotted
@@ -60,7 +61,7 @@ def _is_numbers(value: Any) -> bool:
 def _is_drawn(value: Any) -> bool:
     if isinstance(value, list | tuple | dict):
         return all(map(_of(Plotted), value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Plotted | Surv)
+    return isinstance(value, Plotted | Surv | Comparison)
 
 
 def _is_styles(value: Any) -> bool:
@@ -182,6 +183,7 @@ _BY_NAME = {
         lambda value: isinstance(value, str) or _is_scored(value),
         subject=True,
     ),
+    **dict.fromkeys(("compare.fits", "compare.named"), FIT),
     "pool.fits": Kind("a list of fitted models", _is_several_fits, subject=True),
     "survsplit.id": _TEXT,
     "cox_zph.fit": Kind("a Cox model from coxph()", _of(Model), subject=True),

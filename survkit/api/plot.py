@@ -15,10 +15,12 @@ from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit
 from survkit.estimation.model import Model, needs_data
 from survkit.frame import Surv
+from survkit.models.comparison import Comparison
 from survkit.nonparametric.rates.expected import ExpectedSurvival
 from survkit.nonparametric.rates.life_table import LifeTable
 from survkit.nonparametric.rates.person_years import PersonYears
 from survkit.plots import checks, curves, fits, forest, incidence, intervals, rates, standardised
+from survkit.plots.comparison import draw_comparison
 from survkit.plots.contrast import draw_contrast
 from survkit.plots.validation import draw_calibration, draw_decision_curve, draw_evaluation
 from survkit.prediction.curve_tables import Curves
@@ -60,12 +62,13 @@ def plot(
     hazard_ratio: bool | None = None,
     risk_stats: Any = None,
     times: Any = None,
+    bandwidth: float | None = None,
 ) -> Any:
     """Draw curves, a fit or a check with matplotlib, leaving its global style alone.
 
     Parameters
     ----------
-    x : Curves, Fit, Surv, list of fits, or a result such as that of `cox_zph` or `calibration`
+    x : Curves, Fit, Surv, list of fits, or a result such as that of `cox_zph` or `compare`
     kind : str, optional
         For curves: "survival" (the default), "failure", "cumhaz", "hazard", or the straight-line
         checks "cloglog", "logodds" and "probit". For a fit: "forest" (the default), any of those,
@@ -106,7 +109,10 @@ def plot(
     risk_stats : sequence of {"at_risk", "events", "censored"}, optional
         The rows of the risk table. Events and censorings count up to and including each time.
     times : sequence of float, optional
-        The grid of a parametric fit's curves, in the data's unit. It may run past follow-up.
+        The grid of a parametric fit's curves, which may run past follow-up, or of a smoothed
+        hazard. It is in the data's unit.
+    bandwidth : float, optional
+        The half-width of the kernel of a smoothed hazard, in the data's unit, as in `predict`.
 
     Returns
     -------
@@ -127,6 +133,7 @@ def plot(
     options |= {"labels": labels, "colors": colors, "linestyles": linestyles, "percent": percent}
     options |= {"xlim": xlim, "xscale": xscale, "xticks": xticks, "times": times, "median": median}
     options |= {"pvalue": pvalue, "hazard_ratio": hazard_ratio, "risk_stats": risk_stats}
+    options["bandwidth"] = bandwidth
     if isinstance(x, ProportionalityTest) and term is None:  # it has one kind of plot, of a term
         options |= {"kind": None, "term": kind}
     return call_with(_drawing_for(x), "This plot", x, **options, label=label, title=title)
@@ -170,6 +177,8 @@ def _drawing_for(x: object) -> Callable[..., Any]:
             return rates.draw_life_table
         case ExpectedSurvival():
             return rates.draw_expected
+        case Comparison():
+            return draw_comparison
         case list() | tuple() | dict():
             return checks.draw_side_by_side
     raise SurvkitError(f"plot() does not apply to a {type(x).__name__}.")

@@ -37,6 +37,7 @@ _EXAMPLES = {
     "predict": 'fit, newdata, type="survival", times=[180, 365]',
     "residuals": 'fit, "martingale"',
     "rmst": "curves, tau=365",
+    "simulate": "fit, newdata, n=1000, seed=1",
     "contrast": 'fit, {"x": 1}, {"x": 0}',
     "save": 'fit, "model.json"',
     "load": '"model.json"',
@@ -69,6 +70,8 @@ def explain(
     if isinstance(error, Warning) or _passed_through_users_code(error):
         return None
     name, signature = function.__name__, inspect.signature(function)
+    if name == "compare" and isinstance(args[0] if args else options.get("formula"), str):
+        return None  # the arguments are those of intervalreg(), which speaks for itself
     try:
         bound, unbound = signature.bind(*args, **options).arguments, None
     except TypeError:

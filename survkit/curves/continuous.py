@@ -45,6 +45,9 @@ class ContinuousCurves(PredictedCurves):
             log_hazard = jets.where(times < self.given, -np.inf, log_hazard)
         return self._estimate(log_hazard, np.exp)
 
+    def event_times(self, cumhaz: Floats) -> Floats:
+        return self.law.time_after(np.log(cumhaz), self.given)
+
     def quantile_times(self, p: Floats) -> Jet:
         """Return the quantiles, with derivatives by the implicit function theorem."""
         law, p = self.law, p[:, None] + np.zeros(self.n)

@@ -78,9 +78,7 @@ _FIT = {
     "predict_expectation mean_survival_time": (
         'sk.predict(fit, newdata, type="mean"), for a parametric model'
     ),
-    "predict_hazard": (
-        'sk.predict(fit, newdata, type="hazard", times=times), for a parametric model'
-    ),
+    "predict_hazard": ('sk.predict(fit, newdata, type="hazard", times=times)'),
     "rmst": 'sk.predict(fit, newdata, type="rmst", times=times)',
     "predict_partial_hazard": 'sk.predict(fit, newdata, type="risk"), for a Cox model',
     "predict_log_partial_hazard linear_predictors fittedvalues fitted_values fitted": (

@@ -36,12 +36,14 @@ def write_hazards(causes: Sequence[CoxBaseline], robust: HazardErrors | None) ->
         strata.append(
             {
                 "times": written(first.timeline.time[slots]),
+                **({} if first.entries is None else {"first_entry": written(first.entries[code])}),
                 "end_of_follow_up": written(first.last_times[code]),
                 "causes": [_write_hazard(each, code, slots) for each in causes],
                 "robust_covariance": errors,
             }
         )
-    return {"origin": first.first_time, "strata": strata}
+    unit = {} if first.unit == 1 else {"mean_weight": first.unit}
+    return {"origin": first.first_time, **unit, "strata": strata}
 
 
 def _write_hazard(baseline: CoxBaseline, code: int, slots: slice) -> Json:
@@ -71,6 +73,9 @@ def read_hazards(
     if any((own > end).any() for own, end in zip(times, last, strict=True)):
         raise record.fault("strata", "has a time after the end of follow-up")
     timeline = Timeline(np.concatenate(times), _segments(record, times))
+    entered = all("first_entry" in each for each in strata)
+    entries = np.array([each.number("first_entry") for each in strata]) if entered else None
+    unit = record.number("mean_weight", "nonnegative") if "mean_weight" in record else 1.0
     width, baselines = len((terms.design if terms else design).names), []
     for cause in range(count):
         own = [each.records("causes", count)[cause] for each in strata]
@@ -82,7 +87,9 @@ def read_hazards(
         )
         centres = _centres(own, len(design.names))
         origin = record.number("origin")
-        baselines.append(CoxBaseline(timeline, last, origin, centres, hazard, terms, states))
+        baselines.append(
+            CoxBaseline(timeline, last, origin, centres, hazard, terms, states, entries, unit)
+        )
     return baselines
 
 

@@ -54,6 +54,9 @@ class Record:
         self._content, self._place = content, place
         self._unread, self._parts = set(content), dict[str, list[Record]]()
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._content
+
     def fault(self, key: str, problem: str) -> Damaged:
         """Return the error for a field."""
         return Damaged(f"{self._name(key)} {problem}")

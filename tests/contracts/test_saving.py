@@ -65,11 +65,14 @@ def needs_two_times(fit, kind, given=False):
     """Whether a standard error rests on the robust covariance of the baseline at two times."""
     if not (fit.robust and fit._partial) or kind in ("lp", "risk", "terms"):
         return False
-    along_the_curve = kind == "rmst" or (kind == "cif" and isinstance(fit, sk.CauseSpecificFit))
+    along_the_curve = kind in ("rmst", "hazard") or (
+        kind == "cif" and isinstance(fit, sk.CauseSpecificFit)
+    )
     late = kind == "expected" and fit.response.entry is not None
     return given or along_the_curve or late or "tt(" in fit.formula
 
 
+@pytest.mark.filterwarnings("ignore:The smoothed hazard at time 3 is less precise")
 @fitters()
 def test_estimates_and_predictions(pair):
     fit, model = pair

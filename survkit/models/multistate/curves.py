@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from survkit.arrays import Floats, Ints
+from survkit.curves.bandwidths import Evidence
 from survkit.curves.paths import Increments
 from survkit.curves.predictor import BaselineModel
 from survkit.curves.steps import StepCurves, through_log
@@ -14,6 +15,7 @@ from survkit.frame import Rows
 from survkit.inference.covariance import Covariance
 from survkit.inference.estimates import Estimate
 from survkit.models.cox.curves import CoxBaseline, CoxCurves, model_errors
+from survkit.numerics.kernels import Kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,3 +63,9 @@ class CauseSpecificCurves(StepCurves):
         return (
             parts[0] if state else through_log(np.sum([part.value for part in parts], axis=0), None)
         )
+
+    def evidence(self, code: int, state: int) -> Evidence:
+        return self.causes[state - 1].evidence(code, 0)
+
+    def smoothed(self, times: Floats, kernel: Kernel, state: int) -> Estimate:
+        return replace(self.causes[state - 1], rows=self.rows).smoothed(times, kernel, 0)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats, Ints
+from survkit.curves.bandwidths import first_entries
 from survkit.curves.intervals import UNDETERMINED, Jumps, Scale
 from survkit.errors import SurvkitError, listing, warn
 from survkit.frame import ModelFrame
@@ -165,7 +166,7 @@ def turnbull_curves(frame: ModelFrame, conf_int: float, start_time: float | None
     _check_span(fits, estimates, labels, origin)
     start = min(0.0, earliest) if start_time is None else start_time
     predicted = TurnbullPrediction(
-        jumps=_jumps(estimates, start),
+        jumps=replace(_jumps(estimates, start), entries=first_entries(response.entry, codes)),
         scale=Scale(),
         codes=np.arange(len(labels)),
         predictor=np.zeros(len(labels)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import bounded
 from survkit.nonparametric.turnbull.areas import RestrictedMean, restricted_mean
 from survkit.nonparametric.turnbull.limits import Profile
+from survkit.nonparametric.turnbull.smoothing import smooth_influences
+from survkit.numerics.kernels import Kernel
+from survkit.risk_sets.timeline import rank
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,6 +44,20 @@ class TurnbullPrediction(IntervalCurves):
 
     def failure(self, times: Floats) -> Estimate:
         return self._with_interval(super().failure(times), times, lambda s: 1 - s)
+
+    def without_errors(self) -> Self:
+        return replace(self, sampling=None)
+
+    def smoothed(self, times: Floats, kernel: Kernel, state: int) -> Estimate:
+        found, code = super().smoothed(times, kernel, state), self.codes[0]
+        if self.sampling is None:
+            return found
+        distinct, places = rank(times.ravel())
+        influences = smooth_influences(
+            self.profiles[code].hazards, self.jumps, code, kernel, distinct
+        )
+        errors = np.array([np.linalg.norm(self._by_unit(code, each)) for each in influences])
+        return replace(found, error=errors[places].reshape(times.shape))
 
     def restricted_mean(self, times: Floats, state: int = 0) -> Estimate:
         means, errors, start = np.empty(times.shape), np.empty(times.shape), self.start
@@ -74,10 +91,12 @@ class TurnbullPrediction(IntervalCurves):
             yield rows, code, restricted_mean(self.profiles[code].hazards, first, last)
 
     def _influence(self, code: int, area: RestrictedMean) -> Floats:
-        if self.sampling is None:
-            return np.full(1, np.nan)
+        return self._by_unit(code, area.influence) if self.sampling else np.full(1, np.nan)
+
+    def _by_unit(self, code: int, of_members: Floats) -> Floats:
+        assert self.sampling
         by_row = np.zeros(self.sampling.n)
-        by_row[self.members[code]] = area.influence
+        by_row[self.members[code]] = of_members
         alone = self.sampling.cluster and not np.ptp(self.sampling.unit_codes[self.members[code]])
         return self.sampling.unit_sums(by_row) * (np.nan if alone else 1)
 
