@@ -9,6 +9,7 @@ from matplotlib import rcParams
 
 from survkit.errors import SurvkitError
 from survkit.frame.causes import EVENT_FREE
+from survkit.models.parametric.model import ParametricModel
 from survkit.nonparametric.kaplan_meier import KaplanMeier
 from survkit.plots import canvas, lines, styles
 from survkit.plots.annotations import Annotations, Entry, Name, Tally
@@ -16,7 +17,7 @@ from survkit.plots.findings import findings
 from survkit.plots.options import Options
 from survkit.plots.risk_counts import RiskCounts, chosen_statistics, counted_curves
 from survkit.plots.scales import Scales
-from survkit.plots.traces import VIEWS, Trace, View
+from survkit.plots.traces import RELATIVE, Trace, View
 from survkit.prediction.curve_tables import Curves
 
 _MOST_ROWS_UNASKED = 8
@@ -52,15 +53,12 @@ class Drawing:
         scales = Scales.read(options.xscale, options.xlim, ticks, options.percent)
         if options.xscale is None and options.ax is not None:  # an overlay keeps the Axes' unit
             scales = replace(scales, unit=Annotations.on(canvas.axes(options.ax)).unit)
-        if scales.percent and not view.probability:
-            raise SurvkitError('percent= goes with a probability: kind="survival" or "failure".')
-        if view.log_time:
-            scales.require_positive()
-            if not any(np.isfinite(trace.y[:, 0]).any() for trace in traces):
-                raise SurvkitError(
-                    "This kind of plot needs a curve between 0 and 1 at a positive time."
-                )
-        if view is VIEWS["hazard"]:  # a rate is per unit of time
+        scales.require_fitting(view.probability, view.log_time)
+        if view.log_time and not any(np.isfinite(trace.y[:, 0]).any() for trace in traces):
+            raise SurvkitError(
+                "This kind of plot needs a curve between 0 and 1 at a positive time."
+            )
+        if view.rate:
             traces = [replace(trace, y=trace.y * scales.unit) for trace in traces]
         return cls(curves, traces, states, view, options, looks, scales)
 
@@ -92,6 +90,9 @@ class Drawing:
         words.notes += [
             line for each in found for line in each.lines(name_of, states, options.label)
         ]
+        if note := lines.bandwidth_note(self.traces, unit):
+            words.notes.append([_joined(options.label, note)])
+            lines.limit_hazard_axis(ax)
         if counted is not None:
             names = [
                 name_of(group, options.label)
@@ -160,6 +161,9 @@ class Drawing:
         name = (
             _REVERSED.get(view.name, view.name) if self.curves.reverse else _quantity(words, view)
         )
+        model = getattr(self.curves, "_model", None)  # the lines of a table of rates have none
+        if isinstance(model, ParametricModel) and model._relative:
+            name = RELATIVE.get(name, name)
         canvas.label(ax, time, name, self.options.title)
         earlier, words.axis_labels = words.axis_labels, (ax.get_xlabel(), ax.get_ylabel())
         for axis, text, ours in zip((ax.xaxis, ax.yaxis), current, earlier, strict=True):

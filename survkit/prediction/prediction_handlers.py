@@ -6,11 +6,14 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
+from survkit.curves.smoothing import SmoothedHazards, refuse_bandwidth, warn_of_few_events
 from survkit.errors import SurvkitError
 from survkit.estimation.model import Model
+from survkit.frame import Rows
 from survkit.frame.rows import offset_of, response_of
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import on_scale
@@ -132,6 +135,40 @@ def cumhaz(fit: Source, request: Request) -> Estimate:
     curves = requested_curves(fit, request)
     state = curves.state_of(fit._response, request.options.get("cause"))
     return _known(curves.cumhaz(request.at, state), curves, request)
+
+
+def _lacks_hazard(fit: Source) -> str | None:
+    return fit._why_not("cumhaz") or lacks_curves(fit)
+
+
+@_probability("hazard", "bandwidth", "cause", unless=_lacks_hazard)
+def hazard(fit: Source, request: Request) -> Estimate:
+    """The kernel smooth of a step curve's increments; under competing risks, those of a cause."""
+    curves, bandwidth = requested_curves(fit, request), request.options.get("bandwidth")
+    state = curves.state_of(fit._response, request.options.get("cause"))
+    if isinstance(curves, ContinuousCurves):
+        refuse_bandwidth(bandwidth)
+        return curves.hazard(request.at)
+    smooths = SmoothedHazards.of(curves, state, bandwidth)
+    smooths.warn_if_unknown(request.at)
+    request.attrs["bandwidth"] = _bandwidths(fit, request.rows, smooths)
+    estimate = smooths.at(request.at)
+    if request.se_fit:
+        warn_of_few_events(estimate, request.at)
+    return estimate
+
+
+def _bandwidths(fit: Source, rows: Rows, smooths: SmoothedHazards) -> float | dict[str, float]:
+    """Return the one bandwidth, or else that of each group or stratum by its label."""
+    widths = [kernel.bandwidth for kernel in smooths.kernels.values()]
+    if len(set(widths)) == 1:
+        return widths[0]
+    codes, first = np.unique(smooths.curves.stratum, return_index=True)
+    if isinstance(fit, Curves):
+        labels = pd.Series(fit.labels, fit.predicted.stratum)[codes].tolist()
+    else:
+        labels = [(fit._schema.strata or ["all"])[code] for code in rows.stratum_codes[first]]
+    return dict(zip(labels, widths, strict=True))
 
 
 def _lacks_causes(fit: Source) -> str | None:
