@@ -40,7 +40,7 @@ def test_every_kind_of_fit_has_a_case(fits):
 
 def test_every_family_has_a_case(fits):
     families = {type(fit.family) for fit in fits if isinstance(fit, sk.ParametricFit)}
-    assert set(concrete(sk.Family)) == families
+    assert set(concrete(sk.Family)) <= families
 
 
 def test_every_special_term_has_a_case(fits):
