@@ -218,3 +218,11 @@ def test_rows_without_a_median_are_ordered_by_their_cure_fractions():
 def test_bad_calls(lung, call, message):
     with pytest.raises(sk.SurvkitError, match=message):
         call(lung)
+
+
+def test_a_peak_that_is_no_higher_than_no_frailty_draws_a_warning():
+    t = np.random.default_rng(2).weibull(1.3, 80)
+    with pytest.warns(sk.SurvkitWarning, match="do not identify the frailty variance"):
+        fit = sk.intervalreg("Surv(t) ~ 1", {"t": t}, frailty="invgauss")
+    assert sk.confint(fit).conf_low["lntheta"] > -1
+    assert sk.confint(fit, method="profile").conf_low["lntheta"] == -np.inf

@@ -16,6 +16,7 @@ from survkit.models.parametric.frailty_term import frailty_term
 from survkit.models.parametric.shared_likelihood import ByRow, SharedLikelihood
 from survkit.prediction.registry import register_residual
 
+_CLEARLY_FRAIL = 0.5
 _ENTRY = {
     "conditional": "each row is conditioned on its entry, given the frailty",
     "truncated": "each group is conditioned on all its rows' entry",
@@ -69,6 +70,19 @@ class ParametricFrailtyFit(ParametricFit):
     def _findings(self, brief: bool, tested: bool, given: str = "") -> dict[str, str]:
         test = self.theta_test
         return {test.title: f"{test.finding} (one-sided)"} | super()._findings(brief, tested, given)
+
+    def _fit_warnings(self, asked_to_converge: bool = True) -> list[str]:
+        found = super()._fit_warnings(asked_to_converge)
+        if found or not self.converged:
+            return found
+        lowest = np.exp(self.estimate[-1] - 2 * self._std_errors(self.root)[-1])
+        if lowest > _CLEARLY_FRAIL and self.theta_test.p_value > 0.025:
+            found.append(
+                "The data do not identify the frailty variance: theta = 0 fits about as well as"
+                f" {self.theta:.3g}, though it lies far outside the confidence interval. So the"
+                " coefficients' standard errors are too small. Use confint(fit, method='profile')."
+            )
+        return found
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

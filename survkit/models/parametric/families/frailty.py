@@ -131,6 +131,14 @@ class InverseGaussianFrailty(WithFrailty):
     def log_slope(self, log_cumhaz: Jet, own: Jet) -> Jet:
         return softplus(log_cumhaz + (own + _LOG_2)) * -0.5
 
+    @property
+    def notes(self) -> Sequence[str]:
+        caution = (
+            "This likelihood is far from quadratic in theta, so the coefficients' Wald intervals"
+            " are often too short. Prefer confint(fit, method='profile')."
+        )
+        return [*super().notes, *[caution] * (not self.shared)]
+
     def inverse(self, cumhaz: Floats, own: Floats) -> Floats:
         return np.asarray(cumhaz * (1 + cumhaz * np.exp(own) / 2))
 
