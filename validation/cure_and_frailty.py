@@ -76,7 +76,7 @@ class Model:
             return np.asarray(h0)
         return self.link(h0, theta[4] + (theta[5] * g if len(theta) > 5 else 0))
 
-    def fit(self, data: pd.DataFrame, **options: Any) -> sk.Fit:
+    def fit(self, data: pd.DataFrame, **options: Any) -> sk.ParametricFit:
         """Fit it with survkit."""
         formula = f'Surv(l, r, type="interval", entry=e) ~ x + g{self.term}'
         return sk.intervalreg(formula, data, **self.options, **options)
@@ -191,6 +191,8 @@ def trial(model: Model, seed: int) -> tuple[str, bool]:
     level = abs(fit.loglik - best) < TOLERANCE
     if not fit.converged:
         return "unconverged", level
+    if fit.local_peak:
+        return "local", level
     if fit.loglik < best - TOLERANCE:
         return "silently short", level
     return "infinite" if fit.infinite else "maximum", level
@@ -198,8 +200,7 @@ def trial(model: Model, seed: int) -> tuple[str, bool]:
 
 def convergence(models: dict[str, Model], count: int = 300) -> int:
     """Print the table, and to stderr the seeds that deserve a look."""
-    columns = [name for name in OUTCOMES if name != "local"]
-    print("| model |", " | ".join(columns), "| rival level |\n" + "|---" * 8 + "|")
+    print("| model |", " | ".join(OUTCOMES), "| rival level |\n" + "|---" * 9 + "|")
     for name, model in models.items():
         tally = Counter[str]()
         for seed in range(count):
@@ -208,7 +209,7 @@ def convergence(models: dict[str, Model], count: int = 300) -> int:
             if outcome in OUTCOMES[4:]:
                 print(f"{name}, seed {seed}: {outcome}", file=sys.stderr)
         print(
-            f"| {name} |", " | ".join(str(tally[c]) for c in [*columns, "level"]), "|", flush=True
+            f"| {name} |", " | ".join(str(tally[c]) for c in [*OUTCOMES, "level"]), "|", flush=True
         )
     return 0
 
