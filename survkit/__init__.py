@@ -12,6 +12,7 @@ from survkit.api.hypotheses import lincom, wald_test
 from survkit.api.intervalcox import intervalcox
 from survkit.api.parametric import intervalreg, survreg
 from survkit.api.plot import plot
+from survkit.api.poisson import poisson
 from survkit.api.rates import lifetable, pyears, survexp
 from survkit.api.saving import load, save
 from survkit.api.selection import add1, drop1, step
@@ -45,6 +46,7 @@ from survkit.models.parametric.families import Family, Piecewise, RoystonParmar
 from survkit.models.parametric.families.cure import Cure
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
 from survkit.models.parametric.frailty_fit import ParametricFrailtyFit
+from survkit.models.poisson import PoissonFit
 from survkit.nonparametric.concordance import Concordance
 from survkit.nonparametric.rank_tests import RankTest
 from survkit.nonparametric.rates.expected import ExpectedSurvival
@@ -99,6 +101,7 @@ __all__ = [
     "PenalisedFit",
     "PersonYears",
     "Piecewise",
+    "PoissonFit",
     "Pooled",
     "Prediction",
     "ProportionalityTest",
@@ -152,6 +155,7 @@ __all__ = [
     "model_frame",
     "net_benefit",
     "plot",
+    "poisson",
     "pool",
     "predict",
     "prediction_types",

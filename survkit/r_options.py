@@ -42,6 +42,7 @@ SYNONYMS = {
     "concordance": {"data": "newdata", "object": "fit"},
     "coxph": {"method": "ties"},
     "survreg": {"maxiter": "iter_max"},
+    "poisson": {"maxit": "iter_max", "start": "init"},
     "tidy": {"conf_level": "level"},
     "summary": {"conf_int": "level", "time": "times"},
     "predict": {"se": "se_fit"},
@@ -54,6 +55,11 @@ PREDICTION_SYNONYMS = {"linear": "lp", "link": "lp"}
 NO_EFFECT = {
     "coxph": _COX | _RMS,
     "clogit": _COX,
+    "poisson": _KEEPING
+    | {
+        "epsilon": _TOLERANCE,
+        "family": _one_of("poisson", otherwise="For overdispersion, use robust=True."),
+    },
     "survreg": _KEEPING
     | {"score": _FLAG, "rel_tolerance": _TOLERANCE, "time_inc": _RMS["time_inc"]},
     "survfit": {
@@ -84,6 +90,7 @@ ELSEWHERE = {
     "coxph": _FITTING,
     "clogit": _FITTING,
     "survreg": _FITTING,
+    "poisson": _CONTROL | {"offset": "Put offset(log(exposure)) in the formula."},
     "intervalreg": _CONTROL
     | {
         "anc": "Put ancillary(terms) in the formula.",

@@ -44,6 +44,13 @@ FAMILIES = {
     for dist, each in R_FAMILIES.items()
 }
 FITTERS = FAMILIES | {
+    # A heavy tail keeps the maximum off the boundary at P = 0. With other terms there may be none.
+    "intervalreg-genf-aft": Case(
+        sk.intervalreg,
+        "Surv(time / (1 - z), status) ~ x + g",
+        {"dist": "genf"},
+        ("other terms",),
+    ),
     "ancillary": Case(sk.intervalreg, INTERVAL + " + ancillary(g)", {"metric": "aft"}),
     "ancillary2": Case(sk.intervalreg, RIGHT + " + ancillary2(half)", {"dist": "ggamma"}),
     "survreg-strata": Case(sk.survreg, LATE + " + strata(half)"),
@@ -87,6 +94,11 @@ FITTERS = FAMILIES | {
     # Fine and Gray's variance linearises the censoring curve, so it is not quite a derivative.
     "crr": Case(sk.crr, COMPETING, {"cause": 1}, ("jackknife",)),
     "intervalcox": Case(sk.intervalcox, INTERVAL, lacks=("scores", "curve errors", "jackknife")),
+    "poisson": Case(
+        sk.poisson,
+        "cause ~ x + g + offset(z)",
+        lacks=("curves", "curve errors", "survival times"),
+    ),
     "clogit": Case(
         sk.clogit, "status ~ x + g + strata(set)", lacks=("curves", "curve errors", "sampling")
     ),

@@ -121,6 +121,9 @@ def fits(data):
         "exponential": lambda: sk.intervalreg(interval + "karno", data, dist="exponential"),
         "royston-parmar-odds": lambda: spline("odds"),
         "royston-parmar-normal": lambda: spline("normal"),
+        "gamma": lambda: sk.intervalreg(interval + "karno", data, dist="gamma"),
+        "genf": lambda: sk.intervalreg(interval + "karno", data, dist="genf"),
+        "poisson": lambda: sk.poisson("status ~ " + two + " + offset(log(time))", data),
         "own-family": lambda: sk.intervalreg(interval + "trt", data, dist=ENV["Lomax"]),
     }
 
@@ -140,7 +143,9 @@ def outcome(model, newdata, options):
 
 def calls(fit, model, newdata):
     """Yield what the fit itself predicts, for each call that its loaded model answers."""
-    for kind in sorted({"lp", "expected", "median", *OF_TIMES} & set(sk.prediction_types(fit))):
+    for kind in sorted(
+        {"lp", "expected", "rate", "median", *OF_TIMES} & set(sk.prediction_types(fit))
+    ):
         options = {"type": kind} | ({"times": [2, 6]} if kind in OF_TIMES else {})
         options |= {"reference": "sample"} if kind == "lp" else {}
         options |= {"cause": 1} if fit.frame.response.causes and kind != "survival" else {}

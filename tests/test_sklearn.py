@@ -27,7 +27,7 @@ def estimator(case):
     return SurvivalEstimator(case.formula, case.fitter.__name__, case.options | cause)
 
 
-@fitters("lp")
+@fitters("lp, survival times")
 def test_every_fitter_predicts_risk(case):
     model = pickle.loads(pickle.dumps(clone(estimator(case)).fit(DATA)))
     assert_allclose(model.fit_.coef, case(DATA).coef)
@@ -42,7 +42,7 @@ def test_every_fitter_predicts_risk(case):
         assert survival[0, 2] > survival[1, 2]
 
 
-@fitters("lp")
+@fitters("lp, survival times")
 def test_every_fitter_is_scored_on_held_out_rows(case):
     model = estimator(case)
     if "interval" in case.formula:

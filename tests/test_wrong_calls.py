@@ -53,6 +53,7 @@ PARTICULAR = {
     "crr": {"formula": "Surv(time, factor(id %% 3)) ~ sex", "cause": 1},
     "lifetable": {"breaks": [0, 300]},
     "plot": {"x": CURVES},
+    "poisson": {"formula": "status == 2 ~ sex"},
     "pool": {"fits": [FIT, FIT]},
     "predict": {"type": "survival", "times": 100},
     "standardize": {"times": 100},

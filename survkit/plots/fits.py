@@ -63,6 +63,8 @@ def draw_fit(
     if fit.frame.response.kind == "competing":
         kinds = _for_competing_risks(fit, kind, kinds)
     draw = kinds[choose("kind", kind, kinds)]
+    if kind == "intervals" and (reason := fit._why_not(kind)):
+        raise SurvkitError(f"This fit has no plot of intervals: {reason}.")
     wanted = [name for name in inspect.signature(draw).parameters if name not in ("fit", "kind")]
     if "options" in wanted:  # those of any plot of curves
         wanted = [*wanted[:-1], *(each.name for each in fields(Options)[1:])]

@@ -18,6 +18,7 @@ from survkit.frame.arguments import (
     check_robust,
     option_values,
 )
+from survkit.frame.new_data import new_rows
 from survkit.frame.rows import on_input_rows, response_of
 from survkit.inference.estimates import Estimate, normal_quantile
 from survkit.numerics.sizes import MOST_PREDICTIONS, require_size
@@ -287,6 +288,9 @@ def _rows(
     )
     if handler.response and fit._response.kind == "binary":  # new sets have no outcome yet
         return fit._rows(newdata, strata=False)
+    if isinstance(fit, Model) and not (handler.offset or newdata is None):
+        rows = new_rows(fit._schema, newdata, response=handler.response, offset=False)
+        return fit._predictor(se=False).estimable(rows)
     rows = fit._rows(newdata, handler.response, handler.strata(defaults | options))
     if not own_times:
         return rows

@@ -36,7 +36,7 @@ class ResidualHandler(Handler):
     """See `register_residual`."""
 
     columns: Literal["coefficients", "terms", "ends"] | Sequence[str] | None
-    weighted: bool | Literal["sampling"]
+    weighted: bool | Literal["frequency", "sampling"]
     per_event: bool
     finish: Callable[[Any, Floats], Floats] | None
 
@@ -50,6 +50,7 @@ class PredictionHandler(Handler):
     options: Collection[str]
     response: bool
     strata: Callable[[Mapping[str, Any]], bool]
+    offset: bool
 
 
 AnyHandler = TypeVar("AnyHandler", bound=Handler)
@@ -126,7 +127,7 @@ def register_residual(
     name: str,
     *,
     columns: Literal["coefficients", "terms", "ends"] | Sequence[str] | None = None,
-    weighted: bool | Literal["sampling"] = False,
+    weighted: bool | Literal["frequency", "sampling"] = False,
     per_event: bool = False,
     finish: Callable[[Any, Floats], Floats] | None = None,
     unless: Obstacle | None = None,
@@ -141,9 +142,9 @@ def register_residual(
         The value of `type=`.
     columns : {"coefficients", "terms", "ends"} or sequence of str, optional
         What the columns of a two-dimensional result stand for.
-    weighted : bool or "sampling", default False
-        Whether `residuals` multiplies by the case weights unless told otherwise; "sampling" does
-        so only with sampling weights.
+    weighted : bool, "frequency" or "sampling", default False
+        Whether `residuals` multiplies by the case weights unless told otherwise, or the only kind
+        of weights for which it does.
     per_event : bool, default False
         Whether the result has a row only for each row that ends in an event.
     finish : callable, optional
@@ -172,6 +173,7 @@ def register_prediction(
     options: Collection[str] = (),
     response: bool = False,
     strata: Callable[[Mapping[str, Any]], bool] = lambda options: True,
+    offset: bool = True,
     unless: Obstacle | None = None,
 ) -> Callable[[Function], Function]:
     """Decorate `handler(fit, request)`, which returns a prediction for each row of a `Request`.
@@ -197,6 +199,8 @@ def register_prediction(
         Whether it needs the response of new data.
     strata : callable, optional
         Given the options, whether it needs the strata of new data. By default it does.
+    offset : bool, default True
+        Whether it needs their offset.
     unless : callable, optional
         Given a fit, returns the reason that it cannot offer this type, or None if it can.
 
@@ -207,7 +211,7 @@ def register_prediction(
     ... def odds(fit, request):
     ...     return np.expm1(-fit.log_survival(request.rows, request.at))
     """
-    handler = PredictionHandler(unless, columns, default, options, response, strata)
+    handler = PredictionHandler(unless, columns, default, options, response, strata, offset)
     return PREDICTIONS.adding(fit_class, name, handler)
 
 

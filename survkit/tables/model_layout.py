@@ -39,7 +39,7 @@ def count_heading(frame: ModelFrame) -> str:
         return "N" if subjects.codes.max() + 1 == frame.n else "Records"
     entry = response.entry
     staggered = entry is not None and np.isin(entry[entry > entry.min()], response.left).any()
-    return "Records" if staggered else "N"
+    return "Records" if staggered or response.kind == "count" else "N"
 
 
 def lay_out(parts: Sequence[Tabulated], names: Names, level: float) -> Layout:

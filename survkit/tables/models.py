@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from survkit.arrays import Bools, Floats
+from survkit.arrays import Floats
 from survkit.effects.pooling import Pooled, pool
 from survkit.errors import SurvkitError, silenced
 from survkit.estimation.fit import Fit
@@ -216,11 +216,11 @@ def _estimates(model: Model, weights: Floats, level: float) -> Floats:
 def _counts(model: Model, row: TermRow, cause: int | None) -> dict[str, float]:
     """Count a row's subjects and events; over imputed data sets, take the mean."""
 
-    def events(fit: Fit) -> Bools:
-        return fit.response.event if cause is None else np.asarray(fit.response.cause == cause + 1)
+    def events(fit: Fit) -> Floats:
+        return fit.response.events if cause is None else np.asarray(fit.response.cause == cause + 1)
 
     counts = [
-        [fit.frame.sampling.count(members & which) for which in (True, events(fit))]
+        [fit.frame.sampling.count(members * which) for which in (True, events(fit))]
         for fit in fits_of(model)
         for members in [row.counted(fit)]
     ]

@@ -80,6 +80,7 @@ def tolerance_of(name):
 
 def test_every_built_in_family_has_a_definition_here():
     stata = {f"{name} {form.metric}" for name, forms in STATA_FAMILIES.items() for form in forms}
+    stata -= {"gamma aft", "genf aft"}  # too slow for that, so test_gamma_genf.py has records
     assert set(CUMHAZ) == stata | (set(R_FAMILIES) - set(STATA_FAMILIES) - {"loggaussian"})
 
 

@@ -80,7 +80,7 @@ def test_origins_lead_to_the_input_rows_and_copies_of_a_cluster_stay_apart():
     assert len(drawn.strata.levels) == drawn.cluster.max() + 1 == 20
 
 
-@fitters("lp")
+@fitters("lp, survival times")
 def test_every_model_can_be_validated(case):
     fit = case(DATA)
     cause = 1 if fit.frame.response.causes else None

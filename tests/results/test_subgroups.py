@@ -55,7 +55,7 @@ def test_against_r(two, name, fitter, others, by, options):
     assert_matches_r("subgroups", name, numbers, table.p_interaction[-1:], rtol=1e-5)
 
 
-@fitters("standard errors")
+@fitters("standard errors, other terms")
 def test_every_fitter_agrees_with_fits_by_hand(case):
     data = simulate(1, 360).assign(u=lambda rows: rows.site % 2)
     fit = case(data)

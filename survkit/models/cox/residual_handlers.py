@@ -3,12 +3,11 @@
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from survkit.arrays import Floats
 from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.prediction.registry import register_residual
-from survkit.prediction.residual_handlers import aliased_as_nan, finite_only
+from survkit.prediction.residual_handlers import aliased_as_nan, deviance_of_counts, finite_only
 
 _of_events = partial(
     register_residual, PartialLikelihoodFit, columns="coefficients", per_event=True
@@ -27,14 +26,7 @@ def martingale(fit: PartialLikelihoodFit) -> Floats:
     return fit.response.event - expected_events(fit)
 
 
-def _poisson_deviance(fit: PartialLikelihoodFit, counts: Floats) -> Floats:
-    observed, expected = counts.T
-    deviance = 2 * (special.xlogy(observed, observed) - special.xlogy(observed, expected))
-    deviance -= 2 * (observed - expected)
-    return np.asarray(np.sign(observed - expected) * np.sqrt(np.maximum(deviance, 0)))
-
-
-@register_residual(PartialLikelihoodFit, "deviance", finish=_poisson_deviance)
+@register_residual(PartialLikelihoodFit, "deviance", finish=deviance_of_counts)
 def deviance(fit: PartialLikelihoodFit) -> Floats:
     """The martingale residual made more symmetric, after any collapsing of its two counts."""
     return np.column_stack([fit.response.event, expected_events(fit)])

@@ -87,6 +87,11 @@ class Spells:
 
     def loglik(self, family: Family, parameters: Sequence[Jet]) -> Jet:
         """Return each row's log likelihood."""
+        plain = self.wait is Wait.FROM_ORIGIN and self.ending is Ending.EXACT
+        if plain and self.background is None:
+            density = family.direct_log_density(self.left, *parameters)
+            if density is not None:
+                return density
         waited, total = self.parts(family, parameters)
         if total is None:
             total = Jet(np.zeros(len(self.left)))

@@ -124,7 +124,8 @@ class ParametricFit(ParametricModel, Fit):
     def _contains(self, other: Fit) -> bool:
         if not isinstance(other, ParametricFit):
             return super()._contains(other)
-        if not self.family.contains(other.family):
+        wider = other.family.wider if self.design.intercept and not other.varying_shape else None
+        if not any(map(self.family.contains, filter(None, [other.family, wider]))):
             return False
         # With a varying shape or an offset, the two metrics are different models.
         differ = other.ratios_vary or not (self.frame.offset is other.frame.offset is None)

@@ -95,10 +95,8 @@ def inside_or_on_boundary(
         information = best.point.information * likelihood.n / likelihood.size
         if np.linalg.norm(inverse_root(information)[-1]) < SHARP:
             return best, False
-    simpler, slack = (
-        find_maximum(likelihood.simpler(), times, iter_max)[0],
-        1e3 * PLATEAU * likelihood.size,
-    )
+    simpler, local = find_maximum(likelihood.simpler(), times, iter_max)
+    slack = 1e3 * PLATEAU * likelihood.size
 
     def is_peak(each: Optimum) -> bool:
         gain = each.point.loglik - simpler.point.loglik
@@ -113,7 +111,8 @@ def inside_or_on_boundary(
         if all(each.point.loglik < simpler.point.loglik + slack for each in close):
             peaks += filter(None, [on_boundary(likelihood, simpler)])
     chosen = peaks[0] if peaks else best
-    return chosen, best.point.loglik > chosen.point.loglik + slack
+    local &= chosen.point.loglik == simpler.point.loglik
+    return chosen, local or best.point.loglik > chosen.point.loglik + slack
 
 
 def _outlier_starts(likelihood: Likelihood, peak: Point) -> list[Floats]:

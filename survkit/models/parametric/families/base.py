@@ -68,6 +68,8 @@ class Family:
     positive: bool = True
     # Whether an ancillary parameter at infinity still gives a distribution, and so is no fault.
     limits_are_models = False
+    # A family of other parameters in which this one lies, as long as its shape is constant.
+    wider: "Family | None" = None
 
     def log_survival(self, t: Floats, /, *parameters: Any) -> Floats:
         """Return log S(t), from plain arrays."""
@@ -93,6 +95,10 @@ class Family:
             return self.log_density(t, *values) - self.log_survival(t, *values)
 
         return jets.numerically(plain, *parameters, relative=False)
+
+    def direct_log_density(self, t: Floats, /, *parameters: Any) -> Jet | None:
+        """Return log f(t) with its derivatives, if that is much quicker than log h - H."""
+        return None
 
     def log_cumhaz_between(
         self, start: Floats, stop: Floats, parameters: Sequence[Jet], at_start: Jet

@@ -8,7 +8,7 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.models.parametric.families.base import Family
-from survkit.models.parametric.families.laws import ExtremeValue, Law
+from survkit.models.parametric.families.laws import ExtremeValue, Law, ShapedLaw
 from survkit.numerics import jets
 from survkit.numerics.jets import Jet
 
@@ -69,9 +69,17 @@ class LocationScale(Family):
         return self.law.log_cumhaz(z, *shape)
 
     def log_hazard(self, t: Floats, /, *parameters: Any) -> Jet:
+        return self._per_unit_time(self.law.log_hazard, t, parameters)
+
+    def direct_log_density(self, t: Floats, /, *parameters: Any) -> Jet | None:
+        if not isinstance(self.law, ShapedLaw):
+            return None
+        return self._per_unit_time(self.law.direct_log_density, t, parameters)
+
+    def _per_unit_time(self, of_z: Callable[..., Jet], t: Floats, parameters: Sequence[Jet]) -> Jet:
         main, log_precision, shape = self._unpack(parameters)
         y = self.transform(t)
-        of_y = self.law.log_hazard(self._standardise(y, main, log_precision), *shape)
+        of_y = of_z(self._standardise(y, main, log_precision), *shape)
         return of_y + (log_precision - y if self.positive else log_precision)
 
     def time_at(self, log_cumhaz: Floats, /, *parameters: Any) -> Floats:
