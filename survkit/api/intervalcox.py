@@ -3,25 +3,18 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
-from survkit.errors import SurvkitError, choose, public
+from survkit.errors import choose, public
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Accepts, model_frame
 from survkit.models.interval_cox.fitted import IntervalCoxFit, fit_interval_cox
 from survkit.models.interval_cox.links import LINKS
 
-_WHY_NO_ENTRY = (
-    "With delayed entry the likelihood is no longer concave and the baseline need not be"
-    " identified. Use intervalreg(), or coxph() for right-censored rows."
-)
 _ACCEPTS = Accepts(
     "intervalcox",
-    responses=("right", "left", "interval"),
+    responses=("right", "counting", "left", "interval"),
     specials=("strata", "cluster", "offset"),
     intercept="absorb",
-    hints={
-        "counting": _WHY_NO_ENTRY,
-        "tt": "For an effect that changes with time, use ancillary() in intervalreg().",
-    },
+    hints={"tt": "For an effect that changes with time, use ancillary() in intervalreg()."},
 )
 
 
@@ -50,8 +43,8 @@ def intervalcox(
     Parameters
     ----------
     formula : str
-        `Surv(...) ~ terms`, with any of `strata()`, `cluster()` and `offset()`. Delayed entry
-        raises an error.
+        `Surv(...) ~ terms`, with any of `strata()`, `cluster()` and `offset()`. With `entry=`
+        in `Surv`, or (start, stop] rows, a row's likelihood is divided by its survival to entry.
     data : DataFrame, dict, or polars or Arrow table, optional
     model : {"ph", "po"}, default "ph"
         Proportional hazards, or proportional odds of the event. In both, a positive coefficient
@@ -76,7 +69,5 @@ def intervalcox(
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
     shared |= {"robust": robust, "env": env, "na_action": na_action}
     frame = model_frame(formula, data, _ACCEPTS, **shared, id=id)
-    if frame.response.entry is not None:
-        raise SurvkitError(f"intervalcox() does not take entry=. {_WHY_NO_ENTRY}")
     options = {"model": model, "init": init, "iter_max": iter_max}
     return cast(IntervalCoxFit, Recipe(fit_interval_cox, intervalcox, options).fit(frame))

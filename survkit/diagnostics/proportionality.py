@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +9,8 @@ import pandas as pd
 from scipy import special
 
 from survkit.arrays import Floats, Ints
+from survkit.diagnostics.drift import Drift, SchoenfeldDrift, require_finite, require_trend
+from survkit.diagnostics.interval_drift import IntervalDrift
 from survkit.errors import SurvkitError, choose, public
 from survkit.estimation.fit import require_fit
 from survkit.estimation.model import Model
@@ -17,7 +18,7 @@ from survkit.frame.arguments import check_robust
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.likelihood import PartialLikelihood
 from survkit.models.cox.penalised.fitting import is_penalised
-from survkit.models.cox.residual_handlers import as_coefficients
+from survkit.models.interval_cox.fitted import IntervalCoxFit
 from survkit.models.multistate.cause_specific import CauseSpecificFit
 from survkit.numerics.sizes import MOST_TABLE_ROWS, require_size
 from survkit.numerics.whitening import orthonormal_basis
@@ -39,6 +40,7 @@ class ProportionalityTest(Displayed, Plotted):
         Each event's time, in order, and its transform.
     y : DataFrame
         The scaled Schoenfeld residuals at those times, whose local mean estimates beta(t).
+        For `intervalcox`, the times are those of the baseline's jumps, and `y` is beta(t) itself.
 
     Examples
     --------
@@ -48,34 +50,32 @@ class ProportionalityTest(Displayed, Plotted):
     """
 
     table: pd.DataFrame
-    fit: CoxFit
+    fit: CoxFit | IntervalCoxFit
     transform: str
     method: str
-    residuals: Floats
-    transformed: Floats
+    drift: Drift
     robust: bool
-
-    @cached_property
-    def order(self) -> Ints:
-        """The events in order of time."""
-        return np.argsort(self.fit.response.time[self.fit.model.events.rows], kind="stable")
 
     @property
     def time(self) -> Floats:
         """Each event's time."""
-        return np.asarray(self.fit.response.time[self.fit.model.events.rows[self.order]])
+        return self.drift.time
 
     @property
     def x(self) -> Floats:
         """Each event's transformed time."""
-        return np.asarray(self.transformed[self.order])
+        return self.drift.x
 
     @property
     def y(self) -> pd.DataFrame:
-        """The scaled Schoenfeld residuals, by time."""
-        scaled = as_coefficients(self.fit, self.residuals[self.order])
-        table = pd.DataFrame(scaled, pd.Index(self.time, name="time"), self.fit.coef.index)
-        return table.loc[:, self.fit.estimated]
+        """The scaled Schoenfeld residuals, or for `intervalcox` the estimate of beta(t)."""
+        return self.drift.y
+
+    @property
+    def assumption(self) -> str:
+        """What is tested."""
+        odds = self.fit._effect_name == "odds ratio"
+        return f"proportional {'odds' if odds else 'hazards'}"
 
     def _report(self) -> Report:
         table = self.table
@@ -87,14 +87,16 @@ class ProportionalityTest(Displayed, Plotted):
             "Method": "robust " * (self.robust and self.method == "score") + method[self.method],
             "Time scale": self.transform,
         }
-        notes = ["A small p is evidence that the term's hazard ratio changes with time."]
+        notes = [
+            f"A small p is evidence that the term's {self.fit._effect_name} changes with time."
+        ]
         if self.fit.frame.sampling.dependent and not (self.robust and self.method == "score"):
             notes.append(
                 "This test does not allow properly for the fit's clusters or sampling weights. The"
                 " default, cox_zph(fit), does."
             )
         tables = [Table(list(table.index), columns)]
-        return Report("Test of proportional hazards", self.fit.formula, facts, tables, notes=notes)
+        return Report(f"Test of {self.assumption}", self.fit.formula, facts, tables, notes=notes)
 
     def _tidy(self) -> pd.DataFrame:
         return self.table.reset_index()
@@ -102,7 +104,7 @@ class ProportionalityTest(Displayed, Plotted):
 
 @public
 def cox_zph(
-    fit: CoxFit,
+    fit: CoxFit | IntervalCoxFit,
     transform: Any = "km",
     terms: bool = True,
     method: str = "score",
@@ -112,18 +114,20 @@ def cox_zph(
     """Test whether a Cox model's hazard ratios are constant in time.
 
     Each test is of adding the term x g(t) to the model. For a `pspline()`, x is its fitted curve.
+    For `intervalcox` it is the efficient score test, of proportional odds if that is the model.
 
     Parameters
     ----------
-    fit : CoxFit
+    fit : CoxFit or IntervalCoxFit
     transform : {"km", "rank", "identity", "log"} or callable, default "km"
         The function g. "km" is one less the Kaplan-Meier curve, which no outlying time can sway.
-        A function is given the times of all the fitted rows.
+        A function is given the times of all the fitted rows. For `intervalcox`, "km" uses
+        Turnbull's curve, and a function is given the times of the baseline's jumps.
     terms : bool, default True
         Test each term as a whole, or else each coefficient.
     method : {"score", "classic"}, default "score"
         The exact score test, as in R; or the approximation of 1994 that S-Plus and Stata use,
-        which is always by coefficient.
+        which is always by coefficient and only for `coxph`.
     robust : bool, optional
         The score test of a robust fit is the robust one, which allows for clusters and sampling
         weights. False gives R's test, which takes the rows as independent and weights as given.
@@ -142,12 +146,24 @@ def cox_zph(
     check_robust(fit.robust, robust)
     sandwich = fit.robust and robust is not False
     scale = 1.0 if robust is False else fit.frame.sampling.scale
+    name = "given function" if callable(transform) else choose("transform", transform, TRANSFORMS)
+    drift: Drift
+    if isinstance(fit, IntervalCoxFit):
+        drift = IntervalDrift.of(fit, transform, sandwich, scale)
+        table = _score_tests(fit, *drift.trend(), terms)
+    else:
+        table, drift = _cox_tests(fit, _transformed(fit, transform), terms, method, sandwich, scale)
+    table["p_value"] = special.chdtrc(table["df"], table["chisq"])
+    return ProportionalityTest(table.rename_axis("term"), fit, name, method, drift, sandwich)
+
+
+def _cox_tests(
+    fit: CoxFit, g: Floats, terms: bool, method: str, sandwich: bool, scale: float
+) -> tuple[pd.DataFrame, Drift]:
     likelihood, events = cast(PartialLikelihood, fit.model.likelihood()), fit.model.events
     slots, weights = events.event_slots, events.weighted[events.rows]
-    g = _transformed(fit, transform)
     centred = g - np.average(g[slots], weights=weights)
-    if not np.ptp(g[slots]):
-        raise SurvkitError("The events all have the same transformed time, so no trend can show.")
+    require_trend(g[slots])
     residuals = likelihood.schoenfeld(fit.effects)
     trend = (weights * centred[slots]) @ residuals
     if method == "classic":
@@ -160,10 +176,7 @@ def cox_zph(
         else:
             variance = (own - fit._explained_trend(cross, centred)) * scale
         table = _score_tests(fit, trend, variance, own * scale, terms)
-    table["p_value"] = special.chdtrc(table["df"], table["chisq"])
-    name = transform if isinstance(transform, str) else "given function"
-    table = table.rename_axis("term")
-    return ProportionalityTest(table, fit, name, method, residuals, g[slots], sandwich)
+    return table, SchoenfeldDrift(fit, residuals, g[slots])
 
 
 def _robust_variance(
@@ -176,16 +189,20 @@ def _robust_variance(
     return np.asarray(scores.T @ scores)
 
 
-def _check(fit: CoxFit, method: str) -> None:
+def _check(fit: CoxFit | IntervalCoxFit, method: str) -> None:
     if isinstance(fit, Model):
         require_fit("cox_zph", fit)
     if isinstance(fit, CauseSpecificFit):
         raise SurvkitError("Each cause has its own test: use cox_zph(fit.for_cause(name)).")
-    if not isinstance(fit, CoxFit) or fit._matched_sets:
-        raise SurvkitError("cox_zph() takes a fit from coxph().")
+    if not (isinstance(fit, IntervalCoxFit) or (isinstance(fit, CoxFit) and not fit._matched_sets)):
+        raise SurvkitError("cox_zph() takes a fit from coxph() or intervalcox().")
     require_fit("cox_zph", fit)
     if not fit.estimated.any():
         raise SurvkitError("A model with no covariates has no hazard ratio to test.")
+    if isinstance(fit, IntervalCoxFit):
+        if method == "classic":
+            raise SurvkitError("intervalcox() has no Schoenfeld residuals, so use method='score'.")
+        return
     if method == "classic" and is_penalised(fit.frame):
         raise SurvkitError("With penalised terms or a frailty, use method='score'.")
     if fit.model.time_terms:
@@ -202,8 +219,7 @@ def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Any]) -> Float
     response, events = fit.response, fit.model.events
     active = events.deaths > 0
     times = events.sets.time[active]
-    kind = None if callable(transform) else choose("transform", transform, TRANSFORMS)
-    if kind in ("km", "rank"):
+    if transform in ("km", "rank"):
         # As in R, these two pool the strata, and ignore weights that are not frequencies.
         pooled = (
             fit.model.every_time
@@ -211,7 +227,7 @@ def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Any]) -> Float
             else risk_sets(response.time, response.entry)
         )
         weights = fit.frame.sampling.frequencies
-        if kind == "km":
+        if transform == "km":
             n_risk, n_event, _ = pooled.tally(response.event, weights)
             by_time = 1 - pooled.strata.previous(np.cumprod(1 - n_event / n_risk), 1)
             if ((by_time == 1) & (n_event > 0)).any():
@@ -226,11 +242,9 @@ def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Any]) -> Float
     elif callable(transform):
         values = _at_event_times(transform, fit, times)
     else:
-        values = np.log(times) if kind == "log" else times
-    if np.shape(values) != times.shape or not np.isfinite(values).all():
-        raise SurvkitError("transform must give a finite number for each event time; try 'km'.")
+        values = np.log(times) if transform == "log" else times
     g = np.zeros(len(active))
-    g[active] = values
+    g[active] = require_finite(values, times)
     return g
 
 
@@ -251,7 +265,7 @@ def _at_event_times(transform: Callable[[Floats], Any], fit: CoxFit, times: Floa
 
 
 def _score_tests(
-    fit: CoxFit, trend: Floats, variance: Floats, own: Floats, by_term: bool
+    fit: CoxFit | IntervalCoxFit, trend: Floats, variance: Floats, own: Floats, by_term: bool
 ) -> pd.DataFrame:
     """`variance` is what is left of the trends' `own` once the model is estimated."""
     positions, tested = np.arange(len(fit.names)), fit._finite

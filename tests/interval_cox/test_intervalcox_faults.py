@@ -15,8 +15,6 @@ X = Y + "x + g"
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ('Surv(l, r, type="interval", entry=entry) ~ x', {}, "delayed entry"),
-        ("Surv(entry, entry + 1, w > 1) ~ x", {}, "delayed entry"),
         (Y + "tt(x)", {}, "ancillary"),
         (X, {"model": "aft"}, "ph, po"),
         (X, {"init": [1.0]}, "init="),

@@ -1,15 +1,19 @@
 """The best baseline for given linear predictors, by Newton's method on a moving support."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from survkit.arrays import Bools, Floats
 from survkit.models.interval_cox.cells import Cells
 from survkit.models.interval_cox.curvature import LevelCurvature, on_face
+from survkit.models.interval_cox.late_terms import LateTerms
 from survkit.models.interval_cox.links import Link, Terms
-from survkit.nonparametric.turnbull.quadratic import newton_step
+from survkit.nonparametric.turnbull.quadratic import Curvature, newton_step
 from survkit.nonparametric.turnbull.spans import Spans
 from survkit.numerics.newton import ROUNDING
 from survkit.numerics.searches import count_pass
@@ -22,20 +26,20 @@ _LONGEST_STEP = 8.0
 _BLOCK_ROWS = 12_000
 
 
-@dataclass(frozen=True, eq=False)
-class Baseline:
-    """A baseline and the rows' terms under it.
+T = TypeVar("T", bound=Terms | LateTerms)
 
-    `rises` holds the first level of each stratum, and then the non-negative steps between levels.
-    """
+
+@dataclass(frozen=True, eq=False)
+class Baseline(Generic[T]):
+    """A baseline, as the `rises` that are its likelihood's parameters, and the rows' terms."""
 
     rises: Floats
-    terms: Terms
+    terms: T
     loglik: float
 
 
 @dataclass(frozen=True, eq=False)
-class Likelihood:
+class Likelihood(ABC, Generic[T]):
     """The log likelihood as a function of the baseline and the rows' linear predictors."""
 
     cells: Cells
@@ -49,7 +53,7 @@ class Likelihood:
 
     @cached_property
     def starts(self) -> Bools:
-        """Which parameters are the first of their stratum, and so have no bound."""
+        """Which parameters are the first of their stretch."""
         starts = np.zeros(len(self.cells.required), dtype=bool)
         starts[self.cells.runs.first] = True
         return starts
@@ -61,14 +65,83 @@ class Likelihood:
         bounded = (lower < count) & (upper < count)
         return bounded, Spans(lower[bounded], upper[bounded], count)
 
+    @cached_property
+    def unbounded(self) -> Bools:
+        """Which rises may be negative."""
+        return np.zeros(len(self.starts), dtype=bool)
+
+    def support(self, rises: Floats) -> Bools:
+        """Tell which rises are not held at 0."""
+        return self.unbounded | (rises > 0)
+
+    def next_guess(self, rises: Floats, change: Floats) -> Floats:
+        """Return rises near `rises + change` that have the same support."""
+        return np.where(self.unbounded, rises + change, np.maximum(rises + change, rises / 4))
+
+    def violation(self, baseline: Baseline[T], gradient: Floats) -> float:
+        """Return the largest score statistic for a permitted change in any one rise.
+
+        It is 0 just where the Karush-Kuhn-Tucker conditions hold.
+        """
+        wanted = np.where(self.support(baseline.rises), gradient, np.maximum(gradient, 0))
+        return float((wanted**2 / self.information(baseline)).max(initial=0))
+
+    @abstractmethod
     def first_guess(self) -> Floats:
         """Return rises that suit predictors of about 0."""
+
+    @abstractmethod
+    def levels(self, rises: Floats) -> Floats:
+        """Return the level after each rise, on the link's scale."""
+
+    @abstractmethod
+    def reach(self, rises: Floats, step: Floats) -> float:
+        """Return about how far a step moves any level."""
+
+    @abstractmethod
+    def at(self, rises: Floats, predictor: Floats) -> Baseline[T]:
+        """Evaluate a baseline."""
+
+    @abstractmethod
+    def gradient(self, terms: T) -> Floats:
+        """Return the slope of the log likelihood in each rise."""
+
+    @abstractmethod
+    def information(self, baseline: Baseline[T]) -> Floats:
+        """Return the size of the information about each rise alone, kept above 0."""
+
+    @abstractmethod
+    def curvature(self, terms: T, rising: Bools) -> LevelCurvature:
+        """Return the information about the `rising` parameters, with the others held at 0."""
+
+    def curvatures(self, terms: T, rising: Bools) -> Iterator[Curvature]:
+        """Yield the curvatures with which to try a step."""
+        yield self.curvature(terms, rising)
+
+
+@dataclass(frozen=True, eq=False)
+class LevelLikelihood(Likelihood[Terms]):
+    """The concave likelihood of rows that all enter at the start.
+
+    Its rises are the first level of each stretch, and then the non-negative steps between levels.
+    """
+
+    @cached_property
+    def unbounded(self) -> Bools:
+        return self.starts
+
+    def first_guess(self) -> Floats:
         levels = self.link.level(self.cells.rough_cumhaz(self.weights))
         return levels - self.cells.runs.previous(levels, 0)
 
-    def at(self, rises: Floats, predictor: Floats) -> Baseline:
-        """Evaluate a baseline."""
-        levels, (lower, upper) = self.cells.runs.cumsum(rises), self.cells.ends
+    def levels(self, rises: Floats) -> Floats:
+        return self.cells.runs.cumsum(rises)
+
+    def reach(self, rises: Floats, step: Floats) -> float:
+        return float(abs(self.levels(step)).max())
+
+    def at(self, rises: Floats, predictor: Floats) -> Baseline[Terms]:
+        levels, (lower, upper) = self.levels(rises), self.cells.ends
         below, above = np.append(levels, -np.inf), np.append(levels, np.inf)
         table = np.empty((len(fields(Terms)), len(predictor)))
 
@@ -88,37 +161,26 @@ class Likelihood:
         return np.asarray(sums + np.bincount(upper, self.weights * at_upper, count + 1))[:-1]
 
     def gradient(self, terms: Terms) -> Floats:
-        """Return the slope of the log likelihood in each rise."""
         slopes = self.by_level(terms.shift - terms.upper_slope, terms.upper_slope)
         return self.cells.runs.cumsum(slopes, reverse=True)
 
-    def support(self, rises: Floats) -> Bools:
-        """Tell which rises are not held at 0."""
-        return self.starts | (rises > 0)
-
     def curvature(self, terms: Terms, rising: Bools) -> LevelCurvature:
-        """Return the information about the `rising` parameters, with the others held at 0."""
         bounded, links = self._links
         # Next to an infinite coefficient, a level can have no curvature left at all.
         own = self.by_level(terms.at_lower, terms.at_upper) + 1e-18 * self.size / len(rising)
         return on_face(own, links, (self.weights * terms.across)[bounded], self.starts, rising)
 
-    def violation(self, baseline: Baseline, gradient: Floats) -> float:
-        """Return the largest score statistic for a permitted change in any one rise.
-
-        It is 0 just where the Karush-Kuhn-Tucker conditions hold, and so at the global maximum.
-        """
+    def information(self, baseline: Baseline[Terms]) -> Floats:
         terms, (bounded, _) = baseline.terms, self._links
         across = np.where(bounded, terms.across, 0)
         by_level = self.by_level(terms.at_lower - across, terms.at_upper + across)
-        information = abs(self.cells.runs.cumsum(by_level, reverse=True))
-        wanted = np.where(self.support(baseline.rises), gradient, np.maximum(gradient, 0))
-        return float((wanted**2 / (information + 1e-6 * self.weights.mean())).max(initial=0))
+        least = 1e-6 * float(self.weights.mean())
+        return abs(self.cells.runs.cumsum(by_level, reverse=True)) + least
 
 
 def best_baseline(
-    likelihood: Likelihood, predictor: Floats, start: Floats, tolerance: float = TOLERANCE
-) -> Baseline | None:
+    likelihood: Likelihood[T], predictor: Floats, start: Floats, tolerance: float = TOLERANCE
+) -> Baseline[T] | None:
     """Maximise over the baseline. Return None unless the optimality conditions were met."""
     current = likelihood.at(start, predictor)
     enough = tolerance * likelihood.size
@@ -132,33 +194,43 @@ def best_baseline(
         gradient = likelihood.gradient(current.terms)
         if decrement <= enough and likelihood.violation(current, gradient) <= enough:
             return current
-        step = _step(likelihood, current, gradient)
-        decrement = float(gradient @ step)
-        better = _search_line(likelihood, predictor, current, step, decrement)
-        if better is None:
+        for step in _steps(likelihood, current, gradient):
+            decrement = float(gradient @ step)
+            if decrement >= -enough and (
+                better := _search_line(likelihood, predictor, current, step, decrement)
+            ):
+                break
+        else:
             return None
         current = better
     return None
 
 
-def _step(likelihood: Likelihood, current: Baseline, gradient: Floats) -> Floats:
+def _steps(likelihood: Likelihood[T], current: Baseline[T], gradient: Floats) -> Iterator[Floats]:
     """Let the most promising cell of each gap into the support, and take Newton's step on it."""
     rises, support = current.rises, likelihood.support(current.rises)
-    wanting, edges = np.where(support, 0, gradient), np.flatnonzero(support)
+    wanting, edges = np.where(support, 0, gradient), np.flatnonzero(support | likelihood.starts)
     highest = np.repeat(np.maximum.reduceat(wanting, edges), np.diff(edges, append=len(rises)))
     rising = support | ((wanting == highest) & (wanting > 0))
     # A rise that some event depends on may shrink but not vanish.
-    room = np.where(likelihood.starts, 1e300, np.where(likelihood.cells.required, 0.9, 1) * rises)
-    curvature, step = likelihood.curvature(current.terms, rising), np.zeros(len(rises))
-    step[rising] = newton_step(curvature, gradient[rising], room[rising], step[rising])
-    return step
+    room = np.where(
+        likelihood.unbounded, 1e300, np.where(likelihood.cells.required, 0.9, 1) * rises
+    )
+    for curvature in likelihood.curvatures(current.terms, rising):
+        step = np.zeros(len(rises))
+        step[rising] = newton_step(curvature, gradient[rising], room[rising], step[rising])
+        yield step
 
 
 def _search_line(
-    likelihood: Likelihood, predictor: Floats, current: Baseline, step: Floats, decrement: float
-) -> Baseline | None:
+    likelihood: Likelihood[T],
+    predictor: Floats,
+    current: Baseline[T],
+    step: Floats,
+    decrement: float,
+) -> Baseline[T] | None:
     slack = ROUNDING * (likelihood.size + abs(current.loglik))
-    longest = _LONGEST_STEP / max(abs(likelihood.cells.runs.cumsum(step)).max(), _LONGEST_STEP)
+    longest = _LONGEST_STEP / max(likelihood.reach(current.rises, step), _LONGEST_STEP)
     for length in longest * 0.5 ** np.arange(40):
         trial = likelihood.at(current.rises + length * step, predictor)
         if trial.loglik - current.loglik >= 1e-2 * length * decrement - slack:

@@ -13,6 +13,7 @@ from survkit.estimation.recipe import Recipe
 from survkit.frame import ModelFrame
 from survkit.inference.covariance import sandwich_root
 from survkit.models.interval_cox.curves import IntervalBaseline
+from survkit.models.interval_cox.identification import entry_warnings
 from survkit.models.interval_cox.links import LINKS, Link
 from survkit.models.interval_cox.objective import Maximum, ProfileObjective, solve
 from survkit.models.interval_cox.profile import Profile
@@ -57,11 +58,13 @@ class IntervalCoxFit(Fit):
 
     maximum: Maximum
     baseline: IntervalBaseline
+    _entry_warnings: tuple[str, ...]
     # Fields of the base class, which here wait for the profile likelihood.
     covariance: Floats = field(init=False, default=cast(Floats, cached_property(_outer_covariance)))
     covariance_root: Floats = field(init=False, default=cast(Floats, cached_property(_outer_root)))
 
     _default_reference: ClassVar[str] = "sample"
+    _counts_from_entry: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self.estimate.flags.writeable = False
@@ -100,7 +103,7 @@ class IntervalCoxFit(Fit):
                 " so few biases the coefficients away from 0, however many strata there are. Merge"
                 " strata, or use cluster() in place of strata()."
             )
-        return found
+        return [*found, *self._entry_warnings]
 
     @property
     def _null_model(self) -> tuple[float, float]:
@@ -133,15 +136,18 @@ class IntervalCoxFit(Fit):
         return facts | ({"Standard errors": "from the profile likelihood"} if self.df else {})
 
     def _notes(self) -> list[str]:
+        notes = [*self.baseline.remarks(np.arange(len(self.baseline.centres)))]
+        if notes and self.df and not self.link.forgets:
+            notes[0] += " So are the odds."
         if self.robust or not self.df:
-            return []
+            return notes
         found = self.uncertainty
         outer, curved = (
             self._std_errors(found.steps @ root)
             for root in (found.outer_root, found.curvature_root)
         )
         apart = (outer > _DISAGREEMENT * curved) | (curved > _DISAGREEMENT * outer)
-        return [
+        return notes + [
             f"The standard error of {listing(np.array(self.names)[apart], 10)} disagrees with the"
             " curvature of the profile likelihood, as when few rows bear on a coefficient or the"
             " model fits badly. Prefer likelihood ratio tests."
@@ -154,7 +160,7 @@ class IntervalCoxFit(Fit):
 
         def search() -> Uncertainty:
             profile = Profile.of(frame, self.link)
-            return differentiate(profile, self.effects, self.maximum, frame.sampling.scale)
+            return differentiate(profile, self.effects, self.maximum, frame.sampling)
 
         with np.errstate(all="ignore"):
             return run_search(search, frame.n)
@@ -184,4 +190,5 @@ def fit_interval_cox(frame: ModelFrame, recipe: Recipe) -> IntervalCoxFit:
         profile, frame.designs["main"].names, options.get("init"), options.get("iter_max")
     )
     baseline = IntervalBaseline.of(profile, maximum.rises, frame.response)
+    found["_entry_warnings"] = entry_warnings(frame, profile, maximum.rises, baseline)
     return IntervalCoxFit(**recipe.fields(frame), **found, maximum=maximum, baseline=baseline)

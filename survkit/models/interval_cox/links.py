@@ -5,6 +5,7 @@ Both models make its log probability concave in (a, b), so a local maximum is th
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +13,7 @@ from scipy import special
 
 from survkit.arrays import Floats
 from survkit.curves.intervals import Scale
-
-# An event is certain to the last digit after this much hazard; the cap keeps 0 * inf away.
-_CERTAIN = 200.0
+from survkit.models.interval_cox.late_terms import CERTAIN, LateTerms, hazards_terms, odds_terms
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,22 @@ class Terms:
     at_upper: Floats
     across: Floats
 
+    @property
+    def bearing(self) -> Floats:
+        """The information about the linear predictor."""
+        return self.at_lower + self.at_upper
+
 
 class Link(Scale, ABC):
-    """A model's scale, and its likelihood on that scale."""
+    """A model's scale, and its likelihood on that scale.
+
+    It `forgets` if a row's likelihood does not depend on the baseline before its entry.
+    """
 
     name: str
     ratio_name: str
+    forgets: bool
+    late_terms: Callable[[Floats, Floats, float], LateTerms]
 
     @abstractmethod
     def terms(self, a: Floats, b: Floats, width: Floats) -> Terms:
@@ -51,10 +60,11 @@ class Link(Scale, ABC):
 
 class ProportionalHazards(Link):
     name, ratio_name = "proportional hazards", "hazard ratio"
+    forgets, late_terms = True, staticmethod(hazards_terms)
 
     def terms(self, a: Floats, b: Floats, width: Floats) -> Terms:
         share, before = -np.expm1(-width), np.exp(a)
-        within = np.minimum(np.exp(b) * share, _CERTAIN)
+        within = np.minimum(np.exp(b) * share, CERTAIN)
         chance = -np.expm1(-within)
         pull = within * np.exp(-within) / chance
         shortfall = np.where(within < 1e-4, within * (0.5 - within / 12), 1 - pull)
@@ -72,6 +82,7 @@ class ProportionalHazards(Link):
 
 class ProportionalOdds(Link):
     name, ratio_name = "proportional odds", "odds ratio"
+    forgets, late_terms = False, staticmethod(odds_terms)
 
     def cumhaz(self, level: Floats) -> Floats:
         return np.logaddexp(0, level)

@@ -7,15 +7,18 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError
-from survkit.estimation.divergence import risk_set_ordering
+from survkit.estimation.divergence import range_minima, risk_set_ordering
 from survkit.estimation.driver import estimate
 from survkit.estimation.objective import Objective, Ordering
 from survkit.models.interval_cox.profile import Anchor, Profile
-from survkit.numerics.newton import PLATEAU, Chart, DampedSteps, Optimum, Point
+from survkit.numerics.newton import PLATEAU, Chart, DampedSteps, Optimum, Point, maximise
 from survkit.numerics.whitening import Whitening, orthonormal_basis, wild_values
 
 # A linear predictor at which a censored row's outcome is certain.
 _CERTAIN = 100.0
+_RUNAWAY = 40.0
+# Searches for a rival peak start where the predictors have this spread.
+_FAR, _MOST_AXES, _FEW_ROWS = 3.0, 4, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,39 @@ class ProfileObjective(Objective):
             self.best = anchor
         return anchor.point
 
+    def maximise(self, start: Point | None, iter_max: int) -> Optimum:
+        found = self._climb(start or self.origin(), iter_max)
+        if start or not (self.has_rival_peaks and found.converged and iter_max):
+            return found
+        theta = found.point.theta
+        axes = np.eye(len(theta))[:_MOST_AXES]
+        for direction in [theta, *axes, *-axes] if theta.any() else []:
+            best, far = self.best, _FAR * direction / np.std(self.profile.x @ direction)
+            self.best = replace(best, point=replace(best.point, loglik=-np.inf))
+            other = self._climb(first, iter_max) if (first := self(far)).finite else found
+            if other.point.loglik > found.point.loglik + 1e3 * PLATEAU * self.size:
+                found = other
+            else:
+                self.best = best
+        return found
+
+    @property
+    def has_rival_peaks(self) -> bool:
+        """Under delayed entry, few rows can suit both mild odds ratios and extreme ones."""
+        likelihood = self.original.likelihood
+        few = len(likelihood.weights) <= _FEW_ROWS
+        return few and likelihood.cells.truncated and not likelihood.link.forgets
+
+    def _climb(self, start: Point, iter_max: int) -> Optimum:
+        give_up = self._runs_away if self.profile.likelihood.cells.truncated else None
+        return maximise(
+            self, start, size=self.size, iter_max=iter_max, chart=self.chart, give_up=give_up
+        )
+
+    def _runs_away(self, point: Point) -> bool:
+        """Tell whether the rows' risks are so far apart that jumps cannot follow them farther."""
+        return bool(np.quantile(abs(self.profile.x @ point.theta), 0.75) > _RUNAWAY)
+
     def origin(self) -> Point:
         return self.best.point
 
@@ -98,12 +134,22 @@ class ProfileObjective(Objective):
         vars(self).update(vars(limit), null=self.null, original=self.original, certain=certain)
         return found
 
-    def ordering(self) -> Ordering:
+    def ordering(self) -> Ordering | None:
         cells = self.original.likelihood.cells
         # A row has had the event by its last cell, and is known to outlive those before its first.
-        start, stop, strata = cells.events.start, cells.events.stop, cells.strata
-        first, rows = strata.first[strata.codes[start]], np.arange(len(start))
-        return risk_set_ordering(self.original.x, rows, stop - 1, first, start - 1)
+        start, stop, first = cells.events.start, cells.events.stop, cells.survived.start
+        rows = np.arange(len(start))
+        if not cells.truncated:
+            return risk_set_ordering(self.original.x, rows, stop - 1, first, start - 1)
+        if not self.original.likelihood.link.forgets:  # odds can level off with no such order
+            return None
+        # Under delayed entry the last cell need not have the fewest rivals. The search has put
+        # each event where it has.
+        jumps = np.full(len(cells.left), np.inf)
+        jumps[cells.finite] = self.best.rises
+        by_size = np.argsort(-jumps, kind="stable")
+        slots = by_size[range_minima(np.argsort(by_size), start, stop - 1, 0)]
+        return risk_set_ordering(self.original.x, rows, slots, first, start - 1)
 
 
 def solve(
@@ -130,12 +176,22 @@ def _null_model(profile: Profile) -> tuple[Anchor, Whitening]:
         raise _no_baseline()
     null, terms = profile.anchor(zero, baseline), baseline.terms
     information = null.point.information / likelihood.size
-    raw = (likelihood.weights * (terms.at_lower + terms.at_upper)) @ profile.x**2 / likelihood.size
+    if likelihood.cells.truncated:
+        information = _absolute(information)
+    raw = (likelihood.weights * terms.bearing) @ profile.x**2 / likelihood.size
     rounding = 1e-13 * abs(profile.centres[:, :-1]).max(axis=0)
     # Rows that say nothing still have a curvature of about 1e-80.
     nothing = 1e-20 * abs(profile.x).max(axis=0)
     basis, kept = orthonormal_basis(information, np.sqrt(1e-12 * raw) + rounding + nothing)
     return null, Whitening(basis, kept, np.sqrt(np.diag(information)))
+
+
+def _absolute(information: Floats) -> Floats:
+    """Turn over any direction in which the likelihood is convex, so that it is not aliased."""
+    scale = np.sqrt(abs(np.diag(information)))
+    scale = np.outer(*[np.where(scale > 0, scale, 1)] * 2)
+    curvatures, axes = np.linalg.eigh(information / scale)
+    return np.asarray((axes * abs(curvatures)) @ axes.T * scale)
 
 
 def _no_baseline() -> SurvkitError:

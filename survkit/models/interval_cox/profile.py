@@ -1,16 +1,18 @@
 """The profile likelihood of the coefficients: its value, score and curvature at any point."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from survkit.arrays import Floats
 from survkit.frame import ModelFrame
 from survkit.frame.rows import offset_of
-from survkit.models.interval_cox.baseline import TOLERANCE, Baseline, Likelihood, best_baseline
+from survkit.models.interval_cox.baseline import TOLERANCE, Baseline, LevelLikelihood, best_baseline
 from survkit.models.interval_cox.cells import cells_of
-from survkit.models.interval_cox.links import Link
+from survkit.models.interval_cox.expansion import expand
+from survkit.models.interval_cox.late import LateLikelihood
+from survkit.models.interval_cox.links import Link, Terms
 from survkit.numerics.groups import group_sums
 from survkit.numerics.newton import Point
 from survkit.numerics.products import gram
@@ -42,7 +44,7 @@ class Profile:
         Those means: a row for each stratum, with the offset's last.
     """
 
-    likelihood: Likelihood
+    likelihood: LevelLikelihood | LateLikelihood
     x: Floats
     offset: Floats
     centres: Floats
@@ -59,51 +61,64 @@ class Profile:
             means = group_sums(codes, columns * shares[:, None])
             means /= group_sums(codes, shares)[:, None]
             columns, centres = columns - means[codes], centres + means
-        likelihood = Likelihood(cells_of(frame.response, codes), link, weights)
+        cells = cells_of(frame.response, codes, link.forgets)
+        likelihood = (LateLikelihood if cells.truncated else LevelLikelihood)(cells, link, weights)
         return cls(likelihood, np.asfortranarray(columns[:, :-1]), columns[:, -1].copy(), centres)
 
     def baseline(
         self, beta: Floats, near: Anchor | None, tolerance: float = TOLERANCE
-    ) -> Baseline | None:
+    ) -> Baseline[Any] | None:
         """Return the best baseline at `beta`, or None if it could not be found."""
         likelihood = self.likelihood
         if near is None:
             start = likelihood.first_guess()
         else:
-            start = near.rises + near.drift @ (beta - near.point.theta)
-            start = np.where(likelihood.starts, start, np.maximum(start, near.rises / 4))
+            start = likelihood.next_guess(near.rises, near.drift @ (beta - near.point.theta))
         return best_baseline(likelihood, self.x @ beta + self.offset, start, tolerance)
 
-    def anchor(self, beta: Floats, baseline: Baseline) -> Anchor:
+    def anchor(self, beta: Floats, baseline: Baseline[Any]) -> Anchor:
         """Differentiate the profile likelihood, holding the baseline's support as it is."""
-        likelihood, terms, x = self.likelihood, baseline.terms, self.x
-        weights, (lower, upper) = likelihood.weights, likelihood.cells.ends
-        moves = self._level_moves(baseline)
-        padded = np.vstack([moves, np.zeros(len(beta))])
+        likelihood = self.likelihood
+        if isinstance(likelihood, LateLikelihood):
+            found = expand(likelihood, baseline, self.x, np.ones((1, len(baseline.rises))))
+            drift, slopes = found.drift, (likelihood.weights @ found.scores, found.information)
+        else:
+            moves = _level_moves(likelihood, baseline, self.x)
+            slopes = _level_slopes(likelihood, baseline.terms, self.x, moves)
+            drift = moves - likelihood.cells.runs.previous(moves.T, 0).T
+        return Anchor(Point(beta, baseline.loglik, *slopes), baseline.rises, drift)
 
-        def of_block(rows: slice) -> Floats:
-            below, above = padded.take(lower[rows], axis=0), padded.take(upper[rows], axis=0)
-            widening, below, above = above - below, below + x[rows], above + x[rows]
-            # As a sum of squares this stays accurate where the baseline absorbs nearly all of it.
-            parts = (below, terms.at_lower), (above, terms.at_upper), (widening, terms.across)
-            information = sum(gram(part, weights[rows] * each[rows]) for part, each in parts)
-            slopes = (below, terms.shift), (widening, terms.upper_slope)
-            score = sum((weights[rows] * each[rows]).dot(part) for part, each in slopes)
-            return np.vstack([score, information])
 
-        sums = sum_rows(of_block, (len(x), 4 * len(beta)))
-        drift = moves - likelihood.cells.runs.previous(moves.T, 0).T
-        return Anchor(Point(beta, baseline.loglik, sums[0], sums[1:]), baseline.rises, drift)
+def _level_slopes(
+    likelihood: LevelLikelihood, terms: Terms, x: Floats, moves: Floats
+) -> tuple[Floats, Floats]:
+    """Return the score and information when the levels make these moves."""
+    weights, (lower, upper) = likelihood.weights, likelihood.cells.ends
+    padded = np.vstack([moves, np.zeros(x.shape[1])])
 
-    def _level_moves(self, baseline: Baseline) -> Floats:
-        """Return the derivative of the best baseline's levels by each coefficient."""
-        likelihood, terms = self.likelihood, baseline.terms
-        moves = np.zeros((len(baseline.rises), self.x.shape[1]))
-        if not moves.size:
-            return moves
-        support = likelihood.support(baseline.rises)
-        block, solve = np.cumsum(support) - 1, likelihood.curvature(terms, support).solver()
-        for j, column in enumerate(self.x.T):
-            cross = likelihood.by_level(terms.at_lower * column, terms.at_upper * column)
-            moves[:, j] = -solve(group_sums(block, cross))[block]
+    def of_block(rows: slice) -> Floats:
+        below, above = padded.take(lower[rows], axis=0), padded.take(upper[rows], axis=0)
+        widening, below, above = above - below, below + x[rows], above + x[rows]
+        # As a sum of squares this stays accurate where the baseline absorbs nearly all of it.
+        parts = (below, terms.at_lower), (above, terms.at_upper), (widening, terms.across)
+        information = sum(gram(part, weights[rows] * each[rows]) for part, each in parts)
+        slopes = (below, terms.shift), (widening, terms.upper_slope)
+        score = sum((weights[rows] * each[rows]).dot(part) for part, each in slopes)
+        return np.vstack([score, information])
+
+    sums = sum_rows(of_block, (len(x), 4 * x.shape[1]))
+    return sums[0], sums[1:]
+
+
+def _level_moves(likelihood: LevelLikelihood, baseline: Baseline[Terms], x: Floats) -> Floats:
+    """Return the derivative of the best baseline's levels by each coefficient."""
+    terms = baseline.terms
+    moves = np.zeros((len(baseline.rises), x.shape[1]))
+    if not moves.size:
         return moves
+    support = likelihood.support(baseline.rises)
+    block, solve = np.cumsum(support) - 1, likelihood.curvature(terms, support).solver()
+    for j, column in enumerate(x.T):
+        cross = likelihood.by_level(terms.at_lower * column, terms.at_upper * column)
+        moves[:, j] = -solve(group_sums(block, cross))[block]
+    return moves

@@ -10,10 +10,10 @@ from survkit.prediction.residual_handlers import finite_only
 
 
 def _cumhaz_around(fit: IntervalCoxFit) -> tuple[Floats, Floats]:
-    """Return each row's cumulative hazard on either side of its event; an exact time is (t-, t]."""
+    """Return each row's cumulative hazard from entry to each end; an exact time is (t-, t]."""
     left, right = fit.response.left, fit.response.right
     before = np.where(left == right, np.nextafter(left, -np.inf), left)
-    lower, upper = fit.curves(fit.frame).cumhaz(np.array([before, right])).value
+    lower, upper = fit.curves(fit.frame, fit.response.entry).cumhaz(np.array([before, right])).value
     return lower, upper
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError
+from survkit.frame.sampling import Sampling
+from survkit.models.interval_cox.late_terms import LateTerms
 from survkit.models.interval_cox.links import Terms
 from survkit.models.interval_cox.objective import Maximum
 from survkit.models.interval_cox.profile import Profile
@@ -49,8 +51,10 @@ class Uncertainty:
         return np.asarray(self.scores @ root @ (self.steps @ root).T)
 
 
-def differentiate(profile: Profile, beta: Floats, maximum: Maximum, unit: float) -> Uncertainty:
-    """Refit the baseline a step to each side of `beta`. `unit` is the weight of one subject.
+def differentiate(
+    profile: Profile, beta: Floats, maximum: Maximum, sampling: Sampling
+) -> Uncertainty:
+    """Refit the baseline a step to each side of `beta`.
 
     The steps are of about one standard error, so of order n^-1/2. Over that distance the support
     moves, and the differences allow for it as derivatives on a fixed support would not.
@@ -60,7 +64,8 @@ def differentiate(profile: Profile, beta: Floats, maximum: Maximum, unit: float)
     centre = profile.anchor(beta, fitted)
     axes = np.eye(len(beta))[:, maximum.axes.any(axis=1)]
     axes = maximum.axes if maximum.axes.shape[1] < axes.shape[1] else axes  # some are infinite
-    steps = axes @ _symmetric_inverse_root(axes.T @ centre.point.information @ axes / unit)
+    information = axes.T @ centre.point.information @ axes / sampling.scale
+    steps = axes @ _symmetric_inverse_root(information)
     steps = _shortened(profile, fitted.terms, beta, steps)
     count = steps.shape[1]
     scores, curvature = np.zeros((len(x), count)), np.zeros((count, count))
@@ -76,16 +81,29 @@ def differentiate(profile: Profile, beta: Floats, maximum: Maximum, unit: float)
         fall = likelihood.weights * (behind.terms.shift - ahead.terms.shift)
         curvature[j] = fall @ x @ steps / 2
     outer = (scores.T * likelihood.weights) @ scores
+    if likelihood.cells.truncated:
+        sums = subject_sums(sampling, scores)
+        outer = sums.T @ sums
     return Uncertainty(
         steps, scores, inverse_root(outer), inverse_root((curvature + curvature.T) / 2)
     )
 
 
-def _shortened(profile: Profile, terms: Terms, beta: Floats, steps: Floats) -> Floats:
+def subject_sums(sampling: Sampling, scores: Floats) -> Floats:
+    """Return rows whose cross product is the information, with the weights taken as counts.
+
+    Given an `id`, that is the same however a subject's time is split into rows.
+    """
+    weights, subjects = sampling.row_weights, sampling.id
+    scaled = scores * np.sqrt(weights)[:, None]
+    return group_sums(subjects.codes, scaled) if subjects and subjects.constant(weights) else scaled
+
+
+def _shortened(profile: Profile, terms: Terms | LateTerms, beta: Floats, steps: Floats) -> Floats:
     """Shorten the steps that would move some row too far against the rest of its stratum."""
     likelihood = profile.likelihood
-    codes = likelihood.cells.strata.codes[likelihood.cells.events.start]
-    bearing = likelihood.weights * (terms.at_lower + terms.at_upper + 1e-50)
+    codes = likelihood.cells.stretches.codes[likelihood.cells.events.start]
+    bearing = likelihood.weights * (terms.bearing + 1e-50)
     centres = group_sums(codes, profile.x * bearing[:, None]) / group_sums(codes, bearing)[:, None]
     x = profile.x - centres[codes]
     # A wild row's outcome stays certain, and must not shrink the steps to rounding error.
@@ -95,6 +113,8 @@ def _shortened(profile: Profile, terms: Terms, beta: Floats, steps: Floats) -> F
 
 def _symmetric_inverse_root(information: Floats) -> Floats:
     """Return the root that no change in the columns' order, signs or units alters."""
-    scale = np.sqrt(np.diag(information))
+    scale = np.sqrt(abs(np.diag(information)))
     curvatures, axes = np.linalg.eigh(information / np.outer(scale, scale))
-    return np.asarray((axes / np.sqrt(np.maximum(curvatures, 1e-15))) @ axes.T / scale[:, None])
+    return np.asarray(
+        (axes / np.sqrt(np.maximum(abs(curvatures), 1e-15))) @ axes.T / scale[:, None]
+    )

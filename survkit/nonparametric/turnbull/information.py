@@ -1,8 +1,6 @@
 """The observed information of an estimate's finite, positive increments."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from survkit.arrays import Bools, Floats
 from survkit.nonparametric.turnbull.estimate import Hazards
@@ -67,7 +65,5 @@ def _identified(events: Spans) -> Bools:
     have no link to the origin and shift at no cost, so the increment that leads into it is held.
     """
     free = np.ones(events.size + 1, dtype=bool)
-    pairs = events.start, events.stop
-    links = sparse.coo_array((np.ones(len(events.start)), pairs), (len(free), len(free)))
-    free[np.unique(connected_components(links, directed=False)[1], return_index=True)[1]] = False
+    free[np.unique(events.linked_sets(), return_index=True)[1]] = False
     return free[1:]

@@ -1,8 +1,11 @@
 """Runs of neighbouring cells, and sums along and across them in linear time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from survkit.arrays import Bools, Floats, Ints
 
@@ -37,6 +40,14 @@ class Spans:
         coarse, rest = _split(per_span)
         return self.spread(coarse) + self.spread(rest)
 
+    def exact_totals(self, per_cell: Floats) -> Floats:
+        """Return `precise_totals` for values that may span any number of powers of ten."""
+        return np.asarray(sum(map(self.totals, _layers(per_cell))))
+
+    def exact_spread(self, per_span: Floats) -> Floats:
+        """Return `precise_spread` for values that may span any number of powers of ten."""
+        return np.asarray(sum(map(self.spread, _layers(per_span))))
+
     def take(self, rows: Bools) -> "Spans":
         """Keep these spans."""
         return Spans(self.start[rows], self.stop[rows], self.size)
@@ -56,6 +67,12 @@ class Spans:
         start, stop = np.divmod(present, side)
         return Spans(start, stop, self.size), np.asarray(pooled[present], dtype=float)
 
+    def linked_sets(self) -> Ints:
+        """Label the cells' `size + 1` edges, alike where a chain of spans joins them end to end."""
+        pairs, side = (self.start, self.stop), self.size + 1
+        links = sparse.coo_array((np.ones(len(self.start)), pairs), (side, side))
+        return np.asarray(connected_components(links, directed=False)[1])
+
     def piercing(self) -> Bools:
         """Choose few cells such that every span holds one.
 
@@ -74,3 +91,12 @@ def _split(values: Floats) -> tuple[Floats, Floats]:
     shift = 4 * np.abs(values).sum()
     coarse = (values + shift) - shift
     return coarse, values - coarse
+
+
+def _layers(values: Floats) -> Iterator[Floats]:
+    """Split values again and again, until the remainders are too small to hide the least value."""
+    least = np.abs(values).min(where=values != 0, initial=np.inf)
+    while np.abs(values).sum() > 100 * least:
+        coarse, values = _split(values)
+        yield coarse
+    yield values
