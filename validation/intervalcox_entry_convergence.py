@@ -32,7 +32,7 @@ def draw(rng: Rng, model: str) -> pd.DataFrame:
     spent, hazard = risk * entry, rng.exponential(size=n)
     time = (spent + hazard if model == "ph" else (1 + spent) * np.exp(hazard) - 1) / risk
     looks = entry[:, None] + rng.uniform(0.1, 1, (n, rng.choice([1, 3, 6]))).cumsum(axis=1)
-    ends, passed = np.column_stack([entry, looks, np.full(n, np.inf)]), (looks.T < time).sum(axis=0)
+    ends, passed = np.column_stack([entry, looks, np.full(n, np.inf)]), (time > looks.T).sum(axis=0)
     exact = (rng.random(n) < rng.choice([0, 0.3, 1])) & (time < looks[:, -1])
     left, right = (np.where(exact, time, ends[np.arange(n), passed + k]) for k in (0, 1))
     if rng.random() < 0.5:

@@ -209,3 +209,13 @@ def test_aliased_columns(visits, model, extra):
         fit = sk.update(plain, f". ~ . + {extra}")
     assert_allclose(fit.coef, [plain.coef["x"], np.nan], rtol=1e-6)
     assert_allclose(sk.cox_zph(fit).table, sk.cox_zph(plain).table, rtol=1e-5)
+
+
+def test_odds_ratios_that_grow_without_limit_are_reported():
+    x = np.arange(12.0)
+    data = {"entry": x / 2 * (x % 2), "l": x, "r": x + 1, "x": x}
+    with pytest.warns(sk.SurvkitWarning) as caught:
+        sk.intervalcox(Y + "x", data, "po")
+    assert any("grow without limit" in str(each.message) for each in caught)
+    with pytest.warns(sk.SurvkitWarning) as caught:
+        assert sk.intervalcox(Y + "x", data).infinite == ("x",)

@@ -103,6 +103,13 @@ class IntervalCoxFit(Fit):
                 " so few biases the coefficients away from 0, however many strata there are. Merge"
                 " strata, or use cluster() in place of strata()."
             )
+        late_odds = self.baseline.stretches and not self.link.forgets
+        if late_odds and asked_to_converge and not self.converged:
+            found.append(
+                "Under delayed entry, the likelihood of proportional odds can keep rising as the"
+                " odds ratios grow without limit, above all when few rows enter early. Use"
+                " model='ph', or intervalreg(dist='loglogistic')."
+            )
         return [*found, *self._entry_warnings]
 
     @property
@@ -172,11 +179,11 @@ class IntervalCoxFit(Fit):
         # The bread is the curvature: the scores' outer product would only cancel the filling.
         found, sampling = self.uncertainty, self.frame.sampling
         sums = sampling.unit_sums(found.scores @ found.curvature_root)
-        ones = sampling.unit_sums(np.ones(self.n))
-        ones = ones if sampling.replicates_units and sampling.units is None else np.ones(len(sums))
-        sums = sums - np.outer(ones, ones @ sums) / (
-            ones @ ones
-        )  # differenced scores miss 0 a little
+        ones = np.ones(len(sums))
+        if sampling.replicates_units:
+            ones[sampling.unit_codes] = sampling.factors
+        # Differenced scores miss 0 a little.
+        sums = sums - np.outer(ones, ones @ sums) / (ones @ ones)
         return sandwich_root(found.steps @ found.curvature_root, sums, 1e-6 * sampling.scale)
 
     def row_scores(self) -> Floats:
