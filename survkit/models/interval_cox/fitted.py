@@ -13,6 +13,7 @@ from survkit.estimation.recipe import Recipe
 from survkit.frame import ModelFrame
 from survkit.inference.covariance import sandwich_root
 from survkit.models.interval_cox.curves import IntervalBaseline
+from survkit.models.interval_cox.identification import entry_warnings
 from survkit.models.interval_cox.links import LINKS, Link
 from survkit.models.interval_cox.objective import Maximum, ProfileObjective, solve
 from survkit.models.interval_cox.profile import Profile
@@ -57,11 +58,13 @@ class IntervalCoxFit(Fit):
 
     maximum: Maximum
     baseline: IntervalBaseline
+    _entry_warnings: tuple[str, ...]
     # Fields of the base class, which here wait for the profile likelihood.
     covariance: Floats = field(init=False, default=cast(Floats, cached_property(_outer_covariance)))
     covariance_root: Floats = field(init=False, default=cast(Floats, cached_property(_outer_root)))
 
     _default_reference: ClassVar[str] = "sample"
+    _counts_from_entry: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self.estimate.flags.writeable = False
@@ -100,7 +103,14 @@ class IntervalCoxFit(Fit):
                 " so few biases the coefficients away from 0, however many strata there are. Merge"
                 " strata, or use cluster() in place of strata()."
             )
-        return found
+        late_odds = self.baseline.stretches and not self.link.forgets
+        if late_odds and asked_to_converge and not self.converged:
+            found.append(
+                "Under delayed entry, the likelihood of proportional odds can keep rising as the"
+                " odds ratios grow without limit, above all when few rows enter early. Use"
+                " model='ph', or intervalreg(dist='loglogistic')."
+            )
+        return [*found, *self._entry_warnings]
 
     @property
     def _null_model(self) -> tuple[float, float]:
@@ -133,15 +143,18 @@ class IntervalCoxFit(Fit):
         return facts | ({"Standard errors": "from the profile likelihood"} if self.df else {})
 
     def _notes(self) -> list[str]:
+        notes = [*self.baseline.remarks(np.arange(len(self.baseline.centres)))]
+        if notes and self.df and not self.link.forgets:
+            notes[0] += " So are the odds."
         if self.robust or not self.df:
-            return []
+            return notes
         found = self.uncertainty
         outer, curved = (
             self._std_errors(found.steps @ root)
             for root in (found.outer_root, found.curvature_root)
         )
         apart = (outer > _DISAGREEMENT * curved) | (curved > _DISAGREEMENT * outer)
-        return [
+        return notes + [
             f"The standard error of {listing(np.array(self.names)[apart], 10)} disagrees with the"
             " curvature of the profile likelihood, as when few rows bear on a coefficient or the"
             " model fits badly. Prefer likelihood ratio tests."
@@ -154,7 +167,7 @@ class IntervalCoxFit(Fit):
 
         def search() -> Uncertainty:
             profile = Profile.of(frame, self.link)
-            return differentiate(profile, self.effects, self.maximum, frame.sampling.scale)
+            return differentiate(profile, self.effects, self.maximum, frame.sampling)
 
         with np.errstate(all="ignore"):
             return run_search(search, frame.n)
@@ -166,11 +179,11 @@ class IntervalCoxFit(Fit):
         # The bread is the curvature: the scores' outer product would only cancel the filling.
         found, sampling = self.uncertainty, self.frame.sampling
         sums = sampling.unit_sums(found.scores @ found.curvature_root)
-        ones = sampling.unit_sums(np.ones(self.n))
-        ones = ones if sampling.replicates_units and sampling.units is None else np.ones(len(sums))
-        sums = sums - np.outer(ones, ones @ sums) / (
-            ones @ ones
-        )  # differenced scores miss 0 a little
+        ones = np.ones(len(sums))
+        if sampling.replicates_units:
+            ones[sampling.unit_codes] = sampling.factors
+        # Differenced scores miss 0 a little.
+        sums = sums - np.outer(ones, ones @ sums) / (ones @ ones)
         return sandwich_root(found.steps @ found.curvature_root, sums, 1e-6 * sampling.scale)
 
     def row_scores(self) -> Floats:
@@ -184,4 +197,5 @@ def fit_interval_cox(frame: ModelFrame, recipe: Recipe) -> IntervalCoxFit:
         profile, frame.designs["main"].names, options.get("init"), options.get("iter_max")
     )
     baseline = IntervalBaseline.of(profile, maximum.rises, frame.response)
+    found["_entry_warnings"] = entry_warnings(frame, profile, maximum.rises, baseline)
     return IntervalCoxFit(**recipe.fields(frame), **found, maximum=maximum, baseline=baseline)
