@@ -99,6 +99,11 @@ FITTERS = FAMILIES | {
         "cause ~ x + g + offset(z)",
         lacks=("curves", "curve errors", "survival times"),
     ),
+    "intervalcox-late": Case(
+        sk.intervalcox,
+        'Surv(l, r, type="interval", entry=pmin(entry, l / 2)) ~ x + g',
+        lacks=("scores", "curve errors", "jackknife"),
+    ),
     "clogit": Case(
         sk.clogit, "status ~ x + g + strata(set)", lacks=("curves", "curve errors", "sampling")
     ),

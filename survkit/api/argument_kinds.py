@@ -186,7 +186,7 @@ _BY_NAME = {
     **dict.fromkeys(("compare.fits", "compare.named"), FIT),
     "pool.fits": Kind("a list of fitted models", _is_several_fits, subject=True),
     "survsplit.id": _TEXT,
-    "cox_zph.fit": Kind("a Cox model from coxph()", _of(Model), subject=True),
+    "cox_zph.fit": Kind("a fit from coxph() or intervalcox()", _of(Model), subject=True),
     "survfit.formula": Kind("a fitted model or a formula written as text", _of(str, Model), True),
     "table.x": Kind(
         "a fitted model, a dict of them, curves or another result",

@@ -1,6 +1,7 @@
 """The checks that `diagnose` runs. Each yields evidence, and none gives a verdict."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
@@ -10,7 +11,7 @@ import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.diagnostics.cox_snell import gof
-from survkit.diagnostics.proportionality import cox_zph
+from survkit.diagnostics.proportionality import ProportionalityTest, cox_zph
 from survkit.errors import SurvkitError, silenced
 from survkit.estimation.fit import Fit
 from survkit.estimation.updating import update
@@ -130,6 +131,9 @@ def constant_effects(fit: Fit, twin: ParametricFit | None) -> Iterator[Check]:
     """Test whether each term's effect is the same at all times."""
     if isinstance(fit, CoxFit):
         yield from _proportional_hazards(fit)
+    if isinstance(fit, IntervalCoxFit) and fit.df:
+        with suppress(SurvkitError):  # a baseline with one jump can show no trend
+            yield from _trends(cox_zph(fit), "", takes_tt=False)
     if isinstance(fit, CauseSpecificFit):
         for cause in fit.causes:
             for check in _proportional_hazards(fit.for_cause(cause)):
@@ -163,6 +167,11 @@ def _proportional_hazards(fit: CoxFit) -> Iterator[Check]:
         result, scale = cox_zph(fit, method=method), ""
     except SurvkitError:  # under delayed entry the Kaplan-Meier scale may not exist
         result, scale = cox_zph(fit, "rank", method=method), "'rank', "
+    yield from _trends(result, scale, takes_tt)
+
+
+def _trends(result: ProportionalityTest, scale: str, takes_tt: bool) -> Iterator[Check]:
+    fit, method = result.fit, result.method
     terms = {term.label: term for term in fit.design.terms}
     for label, row in result.table.iloc[:-1].iterrows():
         term, label = terms.get(str(label)), str(label)
@@ -174,7 +183,7 @@ def _proportional_hazards(fit: CoxFit) -> Iterator[Check]:
         finite = (fit.se[term.columns] if term else fit.se[[label]]).dropna().index
         test = Test(row["chisq"], row["df"])
         panel = (result, {"term": finite[0]}) if len(finite) else None
-        yield tested("proportional hazards", label, "against a trend with time", call, test, panel)
+        yield tested(result.assumption, label, "against a trend with time", call, test, panel)
 
 
 def influence(fit: Fit) -> Iterator[Check]:

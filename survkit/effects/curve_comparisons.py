@@ -147,12 +147,8 @@ class OfGroups:
     def _cox(self) -> Fit:
         response = self.frame.response
         if self._intervals:
-            if response.entry is not None:
-                raise SurvkitError(
-                    "Cox's model does not take interval-censored rows with delayed entry. Compare"
-                    " the groups with intervalreg()."
-                )
-            return self._fitted(fit_interval_cox, model="ph")
+            with silenced("Under delayed entry"):  # these concern the model's curves
+                return self._fitted(fit_interval_cox, model="ph")
         if self.cause:
             response = only_cause(response, cause_code(response, self.cause))
         return replace(self, frame=replace(self.frame, response=response))._fitted(_fit_cox)

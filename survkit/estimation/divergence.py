@@ -197,7 +197,7 @@ def risk_set_ordering(x: Floats, events: Ints, slots: Ints, first: Ints, last: I
         ranked, highs = events[order], np.append((eta + slack)[events[order]], np.inf)
         lowest = np.full(max(slots.max(), last.max()) + 1, len(events))
         np.minimum.at(lowest, slots[order], np.arange(len(events)))
-        rivals = _range_minima(lowest, first, last, len(events))
+        rivals = range_minima(lowest, first, last, len(events))
         # Pairs that all share the lowest event say little, so any other that is reversed is used.
         others = lowest[generator.integers(np.minimum(first, last), last + 1)]
         rivals = np.where((first <= last) & (eta - slack > highs[others]), others, rivals)
@@ -213,7 +213,7 @@ def some_of(excess: Floats, columns: int) -> Ints:
     return places[np.argsort(-excess[places])][:: len(places) // (4 * columns + 50) + 1]
 
 
-def _range_minima(values: Ints, first: Ints, last: Ints, empty: int) -> Ints:
+def range_minima(values: Ints, first: Ints, last: Ints, empty: int) -> Ints:
     """Return the least of `values` in each closed range, by doubling the width of a window."""
     minima, widths, width = np.full(len(first), empty), last - first + 1, 1
     while width <= widths.max():

@@ -81,6 +81,8 @@ def model_curves(
         "_model": fit,
         "_covariates": rows if curve is None else None,
     }
+    if isinstance(baseline, IntervalBaseline):
+        shared["remarks"] += baseline.remarks(rows.stratum_codes, given)
     if isinstance(predicted, IntervalCurves):
         _require_steps(predicted.start <= predicted.jumps.last_times[predicted.codes], labels)
         return IntervalTables(**shared, predicted=predicted)

@@ -7,10 +7,10 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.diagnostics.cox_snell import GoodnessOfFit, gof
+from survkit.diagnostics.drift import SchoenfeldDrift
 from survkit.diagnostics.proportionality import ProportionalityTest
 from survkit.errors import SurvkitError, choose
 from survkit.inference.estimates import normal_quantile
-from survkit.numerics.smoothing import lowess
 from survkit.output import journal
 from survkit.plots import canvas
 from survkit.plots.residuals import chosen_coefficients
@@ -49,22 +49,15 @@ def draw_side_by_side(models: Any, kind: str = "gof", *, ax: Any = None) -> Any:
 def draw_drift(
     result: ProportionalityTest, term: Any = None, *, ax: Any = None, level: float = 0.95
 ) -> Any:
-    """Draw the scaled Schoenfeld residuals, with the smooth beta(t) and its band."""
-    fit, scaled = result.fit, result.y
-    names, events = chosen_coefficients(fit, term), fit.model.events
-    sampling = fit.frame.sampling
-    weights = events.weighted[events.rows][result.order] / sampling.scale
+    """Draw the smooth beta(t) and its band, over any scaled Schoenfeld residuals."""
+    fit, names = result.fit, chosen_coefficients(result.fit, term)
+    scaled = result.y if isinstance(result.drift, SchoenfeldDrift) else None
     grid = canvas.panels(ax, len(names), (6.4, 4.2) if len(names) == 1 else (4.0, 3.2))
     for panel, name in zip(grid, names, strict=True):
-        x, beta, variance = lowess(result.x, scaled[name].to_numpy(), weights)
-        # Each residual has about the variance of the coefficient, times the number of events.
-        half_width = normal_quantile(level) * np.sqrt(
-            variance
-            * weights.sum()
-            * fit.vcov.at[name, name]
-            * (1 if fit.robust else sampling.scale)
-        )
-        canvas.points(panel, result.x, scaled[name], color=canvas.ink(0.57))
+        x, beta, error = result.drift.smooth(name)
+        half_width = normal_quantile(level) * error
+        if scaled is not None:
+            canvas.points(panel, result.x, scaled[name], color=canvas.ink(0.57))
         panel.plot(x, beta, color=canvas.colour(0), linewidth=2, gid="smooth")
         canvas.band(panel, x, beta - half_width, beta + half_width, canvas.colour(0))
         panel.axhline(
@@ -72,10 +65,11 @@ def draw_drift(
         )
         canvas.level_line(panel, 0)
         _time_ticks(panel, result)
-        ends = [beta - half_width, beta + half_width, [0, fit.coef[name]]]
-        _leave_out_outliers(panel, scaled[name].to_numpy(), np.concatenate(ends))
+        ends = [beta - half_width, beta + half_width, np.array([0, fit.coef[name]])]
+        if scaled is not None:
+            _leave_out_outliers(panel, scaled[name].to_numpy(), np.concatenate(ends))
         scale = "" if result.transform == "identity" else f" ({result.transform} scale)"
-        canvas.label(panel, fit.response.time_label + scale, "Log hazard ratio, beta(t)")
+        canvas.label(panel, fit.response.time_label + scale, f"Log {fit._effect_name}, beta(t)")
         title = "\n".join(canvas.wrapped(line, 42) for line in _title(result, name))
         panel.set_title(title, fontsize="medium", **canvas.PLAIN)
     return canvas.one_or_all(grid)
@@ -96,8 +90,9 @@ def _title(result: ProportionalityTest, name: str) -> list[str]:
 
 def _leave_out_outliers(ax: Any, residuals: Floats, needed: Floats) -> None:
     """Zoom in if a few far residuals would flatten the smooth, and say how many they are."""
-    lower, upper = np.quantile(residuals, [0.25, 0.75])
-    near = abs(residuals - (lower + upper) / 2) <= 2.5 * (upper - lower)
+    # Quartiles would not do: an indicator's residuals lie in bands, and one band can hold both.
+    lower, upper = np.quantile(residuals, [0.05, 0.95])
+    near = abs(residuals - (lower + upper) / 2) <= 0.7 * (upper - lower)
     shown = np.concatenate([residuals[near], needed[np.isfinite(needed)]])
     low, high, span = shown.min(), shown.max(), np.ptp(shown)
     if np.ptp(np.append(residuals, shown)) <= 1.5 * span:

@@ -15,7 +15,7 @@ from survkit.inference.covariance import Covariance
 from survkit.models.cox.curves import CoxBaseline
 from survkit.models.cox.likelihood import Baseline
 from survkit.models.cox.transforms import TimeTerms
-from survkit.models.interval_cox.curves import IntervalBaseline
+from survkit.models.interval_cox.curves import IntervalBaseline, Stretches
 from survkit.models.interval_cox.links import Link
 from survkit.numerics.segments import Segments
 from survkit.risk_sets.timeline import Timeline
@@ -111,22 +111,44 @@ def read_robust_errors(
 
 def write_jumps(baseline: IntervalBaseline) -> Json:
     """Describe a baseline that jumps somewhere within each of some intervals."""
-    jumps = baseline.jumps
     strata = [
-        {
-            "centre": written(centre[:-1]),
-            "offset": written(centre[-1]),
-            "left": written(jumps.left[slots]),
-            "right": written(jumps.right[slots]),
-            "level": written(jumps.levels[slots]),
-        }
-        for centre, slots in zip(baseline.centres, _slices(jumps.strata), strict=True)
+        {"centre": written(centre[:-1]), "offset": written(centre[-1]), **jumps}
+        for centre, jumps in zip(baseline.centres, _written_jumps(baseline.jumps), strict=True)
     ]
-    return {"origin": jumps.origin, "strata": strata}
+    if found := baseline.stretches:
+        pairs = zip(found.starts.time, _written_jumps(found.jumps), strict=True)
+        stretches = [{"start": written(start), **jumps} for start, jumps in pairs]
+        for stratum, own, main in zip(
+            strata, _slices(found.starts.strata), found.main, strict=True
+        ):
+            stratum["start"] = stretches[main]["start"]
+            stratum["stretches"] = stretches[own]
+    return {"origin": baseline.jumps.origin, "strata": strata}
+
+
+def _written_jumps(jumps: Jumps) -> list[Json]:
+    columns = {"left": jumps.left, "right": jumps.right, "level": jumps.levels}
+    return [{k: written(v[slots]) for k, v in columns.items()} for slots in _slices(jumps.strata)]
 
 
 def read_jumps(record: Record, schema: Schema, link: Link) -> IntervalBaseline:
     strata = _strata(record, schema)
+    centres = np.column_stack(_centres(strata, len(schema.designs["main"].names)))
+    stretches = _read_stretches(record, strata) if "stretches" in strata[0] else None
+    return IntervalBaseline(_read_jumps(record, strata), link, centres, stretches)
+
+
+def _read_stretches(record: Record, strata: list[Record]) -> Stretches:
+    groups = [each.records("stretches") for each in strata]
+    starts = [np.array([each.number("start") for each in group]) for group in groups]
+    timeline = Timeline(np.concatenate(starts), _segments(record, starts))
+    main = timeline.latest(np.arange(len(strata)), np.array([s.number("start") for s in strata]))
+    if (main < 0).any() or any((np.diff(each) <= 0).any() for each in starts):
+        raise record.fault("strata", "has stretches that are out of order")
+    return Stretches(_read_jumps(record, [s for group in groups for s in group]), timeline, main)
+
+
+def _read_jumps(record: Record, strata: list[Record]) -> Jumps:
     right = [each.ascending("right", "ordered", ties=True) for each in strata]
     left, levels = (_by_time(strata, right, key, allowed="ordered") for key in ("left", "level"))
     if (left > np.concatenate(right)).any():
@@ -134,10 +156,7 @@ def read_jumps(record: Record, schema: Schema, link: Link) -> IntervalBaseline:
     for each in strata:
         each.ascending("level", "ordered", ties=True)
     segments, origin = _segments(record, right), record.number("origin")
-    centres = np.column_stack(_centres(strata, len(schema.designs["main"].names)))
-    return IntervalBaseline(
-        Jumps(left, np.concatenate(right), levels, segments, origin), link, centres
-    )
+    return Jumps(left, np.concatenate(right), levels, segments, origin)
 
 
 def _slices(strata: Segments) -> list[slice]:

@@ -232,6 +232,7 @@ class SavedIntervalCox(SavedModel):
     link: Link
 
     _default_reference: ClassVar[str] = "sample"
+    _counts_from_entry: ClassVar[bool] = True
 
     @property
     def ratio_name(self) -> str:

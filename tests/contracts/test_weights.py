@@ -37,7 +37,7 @@ def results(case, fit):
         kind = {"type": "cif", "cause": 1} if "cause" in case.formula else {}
         if not isinstance(fit, sk.FrailtyFit):
             found["standardize"] = sk.standardize(fit, {"x": [0, 1]}, 10, **kind).table
-        if isinstance(fit, sk.CoxFit) and "zph" not in case.lacks:
+        if isinstance(fit, sk.CoxFit | sk.IntervalCoxFit) and "zph" not in case.lacks:
             found["zph"] = sk.cox_zph(fit).table
     return found
 
