@@ -13,6 +13,12 @@ from survkit.models.parametric.families.catalogue import R_FAMILIES, STATA_FAMIL
 RIGHT, LATE = "Surv(time, status) ~ x + g", "Surv(entry, time, status) ~ x + g"
 INTERVAL = 'Surv(l, r, type="interval") ~ x + g'
 COMPETING = "Surv(time, cause, censored=0) ~ x + g"
+# A fifth are cured; the times are spread by a factor of their own, or by one for each site.
+CURED = "Surv(time * (1 + 9 * (z < 0.2)), status * (z >= 0.2)) ~ x + g"
+FRAIL = "Surv(time * exp(8 * z), status) ~ x + g"
+SHARED = 'Surv(l * (1 + site), r * (1 + site), type="interval") ~ x + g'
+# Its coefficients are not the log ratios of the predicted hazards.
+CONDITIONAL = ("marginal ratios",)
 TIMES = ["entry", "time", "l", "r"]
 BRESLOW = {"ties": "breslow"}
 FIRTH, NOT_FIRTH = {"firth": True}, ("sampling", "scores")
@@ -56,6 +62,29 @@ FITTERS = FAMILIES | {
     "survreg-strata": Case(sk.survreg, LATE + " + strata(half)"),
     "spline": Case(sk.intervalreg, LATE, {"dist": sk.RoystonParmar(2)}),
     "piecewise": Case(sk.intervalreg, LATE, {"dist": sk.Piecewise([8, 16])}, ("time unit",)),
+    # The coefficient of x is its effect at time 1.
+    "spline-tvc": Case(
+        sk.intervalreg,
+        LATE,
+        {"dist": sk.RoystonParmar(2, tvc={"x": 1})},
+        ("time unit", "other terms", *CONDITIONAL),
+    ),
+    "cure": Case(
+        sk.intervalreg, CURED + " + cure(half)", {"dist": sk.Cure("weibull")}, CONDITIONAL
+    ),
+    "cure-promotion": Case(
+        sk.intervalreg, CURED, {"dist": sk.Cure("weibull", mixture=False)}, CONDITIONAL
+    ),
+    "gamma-frailty": Case(
+        sk.intervalreg, FRAIL, {"dist": "exponential", "frailty": "gamma"}, CONDITIONAL
+    ),
+    "invgauss-frailty": Case(
+        sk.intervalreg, FRAIL, {"dist": "exponential", "frailty": "invgauss"}, CONDITIONAL
+    ),
+    "shared-frailty": Case(
+        sk.intervalreg, SHARED + " + frailty(site)", {}, ("sampling", *CONDITIONAL)
+    ),
+    "bhazard": Case(sk.intervalreg, LATE + " + bhazard(z / 100)", lacks=("time unit",)),
     "survreg-pspline": Case(
         sk.survreg, LATE + " + pspline(z, df=3) + strata(half)", lacks=("scores", "jackknife")
     ),

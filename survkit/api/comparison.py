@@ -13,11 +13,11 @@ from survkit.arrays import Floats
 from survkit.errors import SurvkitError, listing, public, silenced, warn
 from survkit.estimation.design_effects import corrected, needs_correction, restrictions, testable
 from survkit.estimation.fit import Fit, require_fit
-from survkit.inference.chi_square import Test
+from survkit.inference.chi_square import BoundaryTest, Test
 from survkit.models.comparison import Comparison
 
-# For each test in a table, the larger fit and the combinations of its coefficients that are tested.
-Hypotheses = Callable[[], Iterator[tuple[Fit, Floats]]]
+# For each test in a table: its kind, the larger fit, and the combinations of coefficients tested.
+Hypotheses = Callable[[], Iterator[tuple[type[Test], Fit, Floats]]]
 
 
 @public
@@ -55,11 +55,11 @@ def anova(fit: Fit, *more: Fit) -> pd.DataFrame:
     if not any(map(needs_correction, fits)):
         return table
     p_values, means = np.full((2, len(table)), np.nan)
-    for row, (larger, hypothesis) in enumerate(hypotheses(), start=1):
+    for row, (kind, larger, hypothesis) in enumerate(hypotheses(), start=1):
         statistic, df, plain = table[["chisq", "df", "p_value"]].iloc[row]
         if not np.isnan(plain):
             name = table.index[row]
-            p_values[row], means[row] = corrected(Test(statistic, df), larger, hypothesis, name)
+            p_values[row], means[row] = corrected(kind(statistic, df), larger, hypothesis, name)
     return table.assign(p_value=p_values, design_effect=means)
 
 
@@ -74,10 +74,10 @@ def _of_terms(fit: Fit) -> tuple[pd.DataFrame, Hypotheses]:
     # With no intercept, the first term need not contain the null model.
     table.loc[table["chisq"] < -1e-6, ["chisq", "df", "p_value"]] = np.nan
 
-    def hypotheses() -> Iterator[tuple[Fit, Floats]]:
+    def hypotheses() -> Iterator[tuple[type[Test], Fit, Floats]]:
         for step, term in zip(steps, terms, strict=True):
             axes = np.eye(len(step.names))[step._term_positions[term.label]]
-            yield step, axes[axes @ step.estimated > 0]
+            yield Test, step, axes[axes @ step.estimated > 0]
 
     return table, hypotheses
 
@@ -87,6 +87,7 @@ def _of_models(fits: Sequence[Fit]) -> tuple[pd.DataFrame, Hypotheses]:
     models = [(largest._loglik_of(each), each._lr_df) for each in fits]
     table = _deviance_table(models, _labels(fits), fits[0])
     pairs = [sorted(pair, key=lambda each: each._lr_df) for pair in pairwise(fits)]
+    kinds = [Test] * len(pairs)
     for row, (smaller, larger) in enumerate(pairs, start=1):
         if not larger._contains(smaller):
             table.loc[table.index[row], "p_value"] = np.nan
@@ -94,7 +95,13 @@ def _of_models(fits: Sequence[Fit]) -> tuple[pd.DataFrame, Hypotheses]:
                 f"Models {row} and {row + 1} are not nested, so their likelihood ratio has no"
                 " chi-square distribution. compare() ranks such models by AIC."
             )
-    return table, lambda: ((larger, restrictions(larger, smaller)) for smaller, larger in pairs)
+        elif isinstance(test := larger._test_against(smaller), BoundaryTest):
+            table.loc[table.index[row], "p_value"] = test.p_value
+            kinds[row - 1] = BoundaryTest
+    return table, lambda: (
+        (kind, larger, restrictions(larger, smaller))
+        for kind, (smaller, larger) in zip(kinds, pairs, strict=True)
+    )
 
 
 def _deviance_table(

@@ -110,8 +110,10 @@ def _parse(fit: Model, text: str, whole_terms: bool = False) -> tuple[list[str],
     labels, rows = [], []
     terms = fit._term_positions
     for label, equation in _equations(text, fit.names, list(terms) if whole_terms else []):
-        if label in terms and label not in fit.names:
-            chosen = np.eye(len(fit.names))[terms[label]][fit.estimated[terms[label]]]
+        axes = np.eye(len(fit.names))[terms.get(label, slice(0))]
+        # A term with a time-varying effect shares its name with the first of its coefficients.
+        if label in terms and (label not in fit.names or (whole_terms and len(axes) > 1)):
+            chosen = axes[fit.estimated[terms[label]]]
             rows += [np.append(row, 0.0) for row in chosen]
             continue
         try:

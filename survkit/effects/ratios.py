@@ -21,11 +21,15 @@ from survkit.estimation.model import Model
 from survkit.frame import Rows
 from survkit.frame.rows import offset_of
 from survkit.inference.estimates import Estimate
-from survkit.models.parametric.families import LocationScale
+from survkit.models.parametric.families import Family, LocationScale
 from survkit.models.parametric.model import ParametricModel
 from survkit.numerics import jets
 
 _NEEDS_TIMES = "This hazard ratio changes with time, so give times=, such as times=[180, 365]."
+_CONDITIONAL = (
+    " It is for the whole population, whereas the coefficients of a cure or frailty model compare"
+    " those who are not cured, or of equal frailty. lincom() gives those ratios."
+)
 _OTHER_TYPES = "Compare the settings with type='median', 'rmst' or 'survival'."
 
 
@@ -51,7 +55,7 @@ def log_ratios(
         if linear:
             found = _of_coefficients(fit, a, b, times)
         else:
-            found = _of_hazards(fit, a, b, times) if kind == "hr" else _of_medians(fit, a, b)
+            found = _of_hazards(fit, a, b, times) if kind == "hr" else _of_quantiles(fit, a, b)
         error = np.nan if found.error is None else found.error
         by_time = np.empty((2, 1 if times is None else len(times), a.n))
         by_time[0], by_time[1] = found.working, error
@@ -73,8 +77,19 @@ def _is_linear(fit: Model, pairs: Pairs, kind: str) -> bool:
         return False
     if isinstance(fit, ParametricModel):
         family = fit.family
-        return family.metric == "ph" if kind == "hr" else family.metric == "aft" and family.positive
+        labels = {equation.term for equation in fit.equations}
+        varying = [term for term in fit.design.terms if term.label in labels]
+        if any(pairs.changed & set(term.sources) for term in varying):
+            return False
+        if kind == "hr":
+            return family.metric == "ph" and family.constant_hazard_ratios
+        return family.metric == "aft" and _stretches_time(family)
     return fit.ratio_name is not None and ("time" in fit.ratio_name) == (kind == "time_ratio")
+
+
+def _stretches_time(family: Family) -> bool:
+    """Tell whether the main equation multiplies every quantile by one factor."""
+    return family.positive and (family.metric == "aft" or isinstance(family.core, LocationScale))
 
 
 def _check(fit: Model, kind: str, linear: bool) -> None:
@@ -82,10 +97,7 @@ def _check(fit: Model, kind: str, linear: bool) -> None:
     if linear:
         return
     if kind == "time_ratio":
-        family = fit.family if isinstance(fit, ParametricModel) else None
-        if not (family and family.positive) or not (
-            family.metric == "aft" or isinstance(family, LocationScale)
-        ):
+        if not (isinstance(fit, ParametricModel) and _stretches_time(fit.family)):
             raise SurvkitError(
                 "This model has no time ratio, because its covariates do not stretch all times by"
                 f" one factor. {_OTHER_TYPES}"
@@ -125,21 +137,24 @@ def _of_hazards(fit: Model, a: Rows, b: Rows, times: Floats | None) -> Estimate:
     if isinstance(fit, ParametricModel) and fit.family.constant_hazard_ratios and _alike(fit, a, b):
         times = np.ones(1)
     elif times is None:
-        raise SurvkitError(_NEEDS_TIMES)
+        derived = isinstance(fit, ParametricModel) and fit.family.core is not fit.family
+        raise SurvkitError(_NEEDS_TIMES + _CONDITIONAL * derived)
     elif one.positive and (times <= 0).any():
         raise SurvkitError("The times of a hazard ratio must be positive.")
     grid = times[:, None] + np.zeros(a.n)
     return one.difference(one.log_hazard(grid), other, other.log_hazard(grid))
 
 
-def _of_medians(fit: Model, a: Rows, b: Rows) -> Estimate:
+def _of_quantiles(fit: Model, a: Rows, b: Rows) -> Estimate:
     if not _alike(cast(ParametricModel, fit), a, b):
         raise SurvkitError(
             "There is no one time ratio here: the settings differ in their ancillary parameters,"
             f" so each quantile has its own. {_OTHER_TYPES}"
         )
     one, other = _curves(fit, a, b)
-    ours, theirs = (jets.log(each.quantile_times(np.array([0.5]))) for each in (one, other))
+    # Any quantile will do, and under a cure model only the low ones exist.
+    low = np.array([1e-3])
+    ours, theirs = (jets.log(each.quantile_times(low)) for each in (one, other))
     return one.law.difference(ours, other.law, theirs)
 
 

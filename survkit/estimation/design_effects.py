@@ -1,5 +1,7 @@
 """Rao and Scott's correction, which makes a likelihood ratio test follow a robust variance."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg
 
@@ -26,7 +28,8 @@ def corrected(test: Test, larger: Fit, hypothesis: Floats, name: str) -> tuple[f
         return np.nan, np.nan
     # Satterthwaite's approximation: a multiple of a chi-square, of equal mean and variance.
     factor = effects @ effects / effects.sum()
-    return Test(test.statistic / factor, effects.sum() / factor).p_value, float(effects.mean())
+    scaled = replace(test, statistic=test.statistic / factor, df=effects.sum() / factor)
+    return scaled.p_value, float(effects.mean())
 
 
 def testable(ratio: Test) -> bool:

@@ -21,6 +21,7 @@ STANDARD_SPECIALS = {
         Special("tt", "columns"),
         Special("ancillary", "equation"),
         Special("ancillary2", "equation"),
+        Special("cure", "equation"),
         PSPLINE,
         RIDGE,
         FRAILTY,
@@ -52,8 +53,8 @@ class Accepts:
         two are a plain left side: 0/1, read as that event at time 1, or a number of events. The
         offset of a count is its log exposure.
     specials : collection of str or Special
-        "strata", "cluster", "offset", "tt", "ancillary" and "ancillary2"; "pspline", "ridge" and
-        "frailty" for fitters that apply their penalties; or a `Special` of the fitter's own.
+        "strata", "cluster", "offset", "tt", "ancillary", "ancillary2" and "cure"; "pspline",
+        "ridge" and "frailty" for fitters that apply their penalties; or a `Special` of its own.
     intercept : {"keep", "absorb"}
         "absorb" codes factors as if there were an intercept and then drops it, as Cox models do.
     strata : {"groups", "equations"}

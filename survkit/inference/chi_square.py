@@ -75,7 +75,9 @@ class BoundaryTest(Test):
 
     @property
     def p_value(self) -> float:
-        fewer = Test(self.statistic, self.df - 1).p_value if self.df > 1 else self.statistic <= 0
+        fewer = (
+            Test(self.statistic, self.df - 1).p_value if self.df > 1 + 1e-9 else self.statistic <= 0
+        )
         return (super().p_value + fewer) / 2
 
 

@@ -139,7 +139,7 @@ def test_a_ratio_is_a_linear_combination_or_a_ratio_of_hazards(case, design, sam
         close(
             sk.contrast(fit, *settings_of(fit), times=TIMES).table.estimate, hazards[0] / hazards[1]
         )
-        if not fit.family.positive:
+        if not fit.family.positive or "marginal ratios" in case.lacks:
             return
     kind = (
         "time_ratio" if isinstance(fit, sk.ParametricFit) and fit.family.metric == "aft" else "hr"

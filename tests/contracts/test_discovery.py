@@ -44,7 +44,7 @@ def test_every_family_has_a_case(fits):
 
 
 def test_every_special_term_has_a_case(fits):
-    declared = {name for fit in fits for name in fit.frame.schema.accepts.specials}
+    declared = {name for fit in fits for name in fit.frame.schema.accepts.declared}
     formulas = " ".join(case.formula for case in FITTERS.values())
     assert {name for name in declared if f"{name}(" not in formulas} == {"cluster"}
 

@@ -35,7 +35,7 @@ def test_a_table_agrees_with_the_other_verbs(case, design, sample):
             close(rows.p_term.iloc[1:], [sk.wald_test(fit, ", ".join(names[1:])).p_value] * 3)
         counts = sample.w if design.get("weights") == "w" else 0 * sample.w + 1
         assert rows.n.tolist() == [counts.sum(), *counts.groupby(sample.g).sum()]
-        if is_ratio:
+        if is_ratio and "marginal ratios" not in case.lacks:
             kind = "time_ratio" if fit.ratio_name == "time ratio" else "hr"
             versus = {"x": [1, 0, 0], "g": [*"abc"]}, {"x": 0, "g": "a"}
             contrast = sk.contrast(fit, *versus, kind, level=0.9, **cause).table

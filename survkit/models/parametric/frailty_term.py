@@ -14,7 +14,7 @@ from survkit.frame import ModelFrame
 from survkit.frame.frailty_groups import group_labels
 from survkit.frame.specials import Special
 from survkit.models.parametric.families import Family
-from survkit.models.parametric.families.frailty import FRAILTIES
+from survkit.models.parametric.families.frailty import FRAILTIES, WithFrailty
 from survkit.models.parametric.relative import bhazard_terms
 
 
@@ -57,6 +57,8 @@ def frailty_term(frame: ModelFrame) -> FrailtyTerm:
 
 def with_frailty(family: Family, frame: ModelFrame, unshared: str | None) -> Family:
     """Give a family the frailty of the formula or of the option `frailty`, if there is one."""
+    if isinstance(family, WithFrailty) and (family.shared or unshared or frame.sampling.groups):
+        family = family.base  # the family of an earlier fit must not gain a second frailty
     if unshared is None and not frame.sampling.groups:
         return family
     if penalties_of(frame):
