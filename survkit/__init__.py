@@ -41,7 +41,7 @@ from survkit.models.cox.penalised.frailty import FrailtyFit
 from survkit.models.cox.product_limit import baseline_survival
 from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.models.interval_cox.fitted import IntervalCoxFit
-from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.fitted import CauseSpecificFit, MultiStateFit
 from survkit.models.parametric.families import Family, Piecewise, RoystonParmar
 from survkit.models.parametric.families.cure import Cure
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
@@ -95,6 +95,7 @@ __all__ = [
     "IntervalCoxFit",
     "LifeTable",
     "ModelFrame",
+    "MultiStateFit",
     "NetBenefit",
     "ParametricFit",
     "ParametricFrailtyFit",

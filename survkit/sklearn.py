@@ -16,7 +16,7 @@ from survkit.errors import SurvkitError, choose
 from survkit.estimation.fit import Fit
 from survkit.frame.arguments import as_times
 from survkit.models.fine_gray.fitted import FineGrayFit
-from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.fitted import CauseSpecificFit
 from survkit.prediction.prediction_verb import predict
 from survkit.validation.concordance import concordance
 from survkit.validation.evaluation import evaluate

@@ -66,7 +66,10 @@ def test_the_list_covers_every_file() -> None:
 def test_columns_are_numbers_or_complete_categories(name: str) -> None:
     data = load_dataset(name)
     assert data.select_dtypes(exclude=["number", "category"]).columns.empty
-    assert data.select_dtypes("category").notna().all(axis=None)
+    # Only those who progressed have a kind of malignancy.
+    assert (
+        data.drop(columns="pcdx", errors="ignore").select_dtypes("category").notna().all(axis=None)
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)

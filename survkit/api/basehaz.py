@@ -7,7 +7,7 @@ from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit, require_fit
 from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.models.interval_cox.fitted import IntervalCoxFit
-from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.fitted import MultiStateFit
 from survkit.prediction.settings import AverageRows
 from survkit.risk_sets.timeline import Timeline
 
@@ -25,7 +25,8 @@ def basehaz(fit: Fit, centered: bool = True) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        `time` and `hazard` at every time of an event or of censoring, and any `strata`.
+        `time` and `hazard` at every time of an event or of censoring, and any `strata`. With
+        several states, each `cause` or `transition` has its own rows.
 
     Examples
     --------
@@ -38,11 +39,10 @@ def basehaz(fit: Fit, centered: bool = True) -> pd.DataFrame:
     require_fit("basehaz", fit)
     if centered not in (True, False):
         raise SurvkitError(f"centered={centered!r} must be True or False.")
-    if isinstance(fit, CauseSpecificFit):
-        tables = [basehaz(fit.for_cause(c), centered).assign(cause=c) for c in fit.causes]
-        return pd.concat(tables, ignore_index=True)
-    if isinstance(fit, IntervalCoxFit):
-        timeline: Timeline = fit.baseline.jumps.timeline
+    if isinstance(fit, MultiStateFit):
+        timeline: Timeline = fit._model.every_time
+    elif isinstance(fit, IntervalCoxFit):
+        timeline = fit.baseline.jumps.timeline
     elif isinstance(fit, PartialLikelihoodFit) and not fit._why_not("survfit"):
         timeline = fit.model.every_time
     else:
@@ -51,8 +51,14 @@ def basehaz(fit: Fit, centered: bool = True) -> pd.DataFrame:
     times, codes = timeline.time[finite], timeline.strata.codes[finite]
     matrices = {"main": np.tile(fit.means * centered, (count, 1))}
     rows = AverageRows.of(fit, matrices, fit._reference.offset * centered, np.arange(count))
-    hazard = fit.curves(rows).take(codes).cumhaz(times[None]).value[0]
-    table = pd.DataFrame({"time": times, "hazard": hazard})
+    curves, table = fit.curves(rows).take(codes), pd.DataFrame({"time": times, "hazard": np.nan})
     if fit.frame.strata is not None:
         table["strata"] = pd.Categorical.from_codes(codes, pd.Index(fit.frame.strata.levels))
-    return table
+    if not isinstance(fit, MultiStateFit):
+        return table.assign(hazard=curves.cumhaz(times[None]).value[0])
+    column = "transition" if fit.response.multistate else "cause"
+    tables = [
+        table.assign(hazard=curves.cumhaz(times[None], code).value[0], **{column: name})
+        for code, name in enumerate(fit._hazard_names, start=1)
+    ]
+    return pd.concat(tables, ignore_index=True)

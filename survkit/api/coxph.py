@@ -1,6 +1,6 @@
 """`coxph` and `clogit`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, cast
@@ -13,18 +13,22 @@ from survkit.formula.functions.stateful import picklable
 from survkit.formula.parser import parse
 from survkit.formula.syntax import Call
 from survkit.frame import Accepts, ModelFrame, model_frame
+from survkit.frame.causes import require_single_events
+from survkit.frame.histories import require_sound
 from survkit.models.cox.firth.fitted import FirthFit
 from survkit.models.cox.firth_scope import for_firth
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.fitting import TIES, cox_fields, cox_model
 from survkit.models.cox.model import CoxModel
 from survkit.models.cox.penalised.fitting import fit_penalised, is_penalised
-from survkit.models.multistate.cause_specific import CauseSpecificFit, fit_causes
+from survkit.models.multistate.fitted import CauseSpecificFit, MultiStateFit
+from survkit.models.multistate.fitting import fit_transitions, with_exclusions
+from survkit.models.multistate.rules import Rules, read_formulas
 
 _INTERVALS = "For those, use intervalcox() or intervalreg()."
 _COX = Accepts(
     "coxph",
-    responses=("right", "counting", "competing"),
+    responses=("right", "counting", "competing", "multistate"),
     specials=("strata", "cluster", "offset", "tt", "pspline", "ridge", "frailty"),
     intercept="absorb",
     hints={"interval": _INTERVALS, "left": _INTERVALS, "binary": "For matched sets, use clogit()."},
@@ -34,7 +38,7 @@ _CLOGIT = Accepts("clogit", ("binary",), ("strata", "cluster", "offset"), interc
 
 @public
 def coxph(
-    formula: str,
+    formula: str | Sequence[str],
     data: Any = None,
     ties: str = "efron",
     tt: Any = None,
@@ -45,6 +49,7 @@ def coxph(
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
+    istate: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
     na_action: str = "na.exclude",
@@ -56,9 +61,12 @@ def coxph(
 
     Parameters
     ----------
-    formula : str
+    formula : str or list of str
         `Surv(time, status) ~ terms` or `Surv(start, stop, status) ~ terms`, with any of
-        `strata()`, `cluster()`, `offset()`, `tt()`, `pspline()`, `ridge()` and `frailty()`.
+        `strata()`, `cluster()`, `offset()`, `tt()`, `pspline()`, `ridge()` and `frailty()`. If the
+        status is a factor, each transition gets a model. Further formulas in a list then give some
+        transitions their own terms, as in '1:2 ~ age', '0:"death" ~ sex / common' and
+        '1:3 + 2:3 ~ 1 / shared'.
     data : DataFrame, dict, or polars or Arrow table, optional
     ties : {"efron", "breslow", "exact"}, default "efron"
         "exact" is the conditional likelihood, for time that is truly discrete. As in R, it can be
@@ -73,8 +81,11 @@ def coxph(
         go with `tt()`, other penalties, sampling weights or a robust variance.
     weights, weight_type, subset, cluster, id
         As in `intervalreg`. `id` names the subject of each row.
+    istate : str, array or Series, optional
+        In a multi-state model, the state that each row is in. By default every subject starts in
+        "(s0)", and then follows its events.
     robust : bool, optional
-        As in `intervalreg`. For competing risks the default is True, except with `firth`.
+        As in `intervalreg`. With several states the default is True, except with `firth`.
     env, na_action, init
         As in `intervalreg`.
     timefix : bool, default True
@@ -85,7 +96,8 @@ def coxph(
     Returns
     -------
     CoxFit
-        With penalised terms a `PenalisedFit`, and with a frailty a `FrailtyFit`.
+        With penalised terms a `PenalisedFit`, and with a frailty a `FrailtyFit`. Competing risks
+        give a `CauseSpecificFit`, and other transitions a `MultiStateFit`.
 
     Examples
     --------
@@ -93,20 +105,45 @@ def coxph(
     >>> fit.coef.round(4).to_dict()
     {'age': 0.017, 'sex': -0.5132}
     """
-    ties = choose_short("ties", ties, TIES)
+    rules = None
+    if not isinstance(formula, str):
+        formula, rules = read_formulas(formula, _COX)
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
-    shared |= {"robust": robust, "env": env, "na_action": na_action}
-    frame = model_frame(formula, data, _COX, **shared, id=id, timefix=timefix)
+    shared |= {"id": id, "istate": istate, "robust": robust, "env": env}
+    shared |= {"na_action": na_action, "timefix": timefix}
+    return _coxph(formula, data, rules, ties, tt, firth, init, iter_max, **shared)
+
+
+def _coxph(
+    formula: str,
+    data: Any,
+    rules: Rules | None,
+    ties: str,
+    tt: Any = None,
+    firth: bool = False,
+    init: Any = None,
+    iter_max: int | None = None,
+    **shared: Any,
+) -> CoxFit:
+    """Do as `coxph` does, once a list is one formula and its `rules`. `update` repeats this."""
+    ties = choose_short("ties", ties, TIES)
+    lenient = rules and shared.get("na_action") != "na.fail"
+    accepts = replace(_COX, _optional=rules.optional) if rules and lenient else _COX
+    frame = model_frame(formula, data, accepts, **shared)
+    require_sound(frame.problems)
+    if frame.response.causes and frame.sampling.id is None:
+        require_single_events(frame)
     if tt is not None:
-        if not any(
-            special.name == "tt" for special in frame.schema.specification.specials.values()
-        ):
+        if not any(each.name == "tt" for each in frame.schema.specification.specials.values()):
             raise SurvkitError(
                 "tt= is given, but the formula has no tt() term. Write tt(x) in it, or use tt=None."
             )
-        frame = _keeping_env(frame, tt, env) if env else frame
+        frame = _keeping_env(frame, tt, env) if (env := shared.get("env")) else frame
     frame = for_firth(frame) if (firth := check_flag("firth", firth)) else frame
     options = {"ties": ties, "tt": tt, "firth": firth, "init": init, "iter_max": iter_max}
+    if rules:
+        recipe = Recipe(_fit_coxph, _coxph, options | {"rules": rules})
+        return cast(CoxFit, recipe.fit(with_exclusions(frame, rules)))
     return cast(CoxFit, Recipe(_fit_coxph, coxph, options).fit(frame))
 
 
@@ -115,7 +152,7 @@ def _fit_coxph(frame: ModelFrame, recipe: Recipe) -> Fit:
     if is_penalised(frame):
         return fit_penalised(model, recipe)
     if frame.response.kind == "competing":
-        return fit_causes(model, recipe, _coxph_of_cause)
+        return fit_transitions(model, recipe, _coxph_of_cause)
     return _fit_plain(model, recipe)
 
 
@@ -125,8 +162,10 @@ def _fit_plain(model: CoxModel, recipe: Recipe) -> CoxFit:
 
 def _coxph_of_cause(formula: str, data: Any, cause: str, **options: Any) -> CoxFit:
     """Fit every cause and return one, which is how `update` repeats the fit of `for_cause`."""
-    fit: Fit = coxph(formula, data, **options)
-    return fit.for_cause(cause) if isinstance(fit, CauseSpecificFit) else cast(CoxFit, fit)
+    fit: Fit = _coxph(formula, data, options.pop("rules", None), **options)
+    if isinstance(fit, CauseSpecificFit):
+        return fit.for_cause(cause)
+    return fit.for_transition(cause) if isinstance(fit, MultiStateFit) else cast(CoxFit, fit)
 
 
 def _keeping_env(frame: ModelFrame, tt: Any, env: Mapping[str, Any]) -> ModelFrame:

@@ -11,7 +11,7 @@ from survkit.errors import SurvkitError, check_flag, choose_short, public, warn
 from survkit.estimation.model import Model
 from survkit.formula.values import Numbers
 from survkit.frame import Accepts, ModelFrame, model_frame
-from survkit.frame.arguments import as_time
+from survkit.frame.histories import require_sound
 from survkit.inference.estimates import normal_quantile
 from survkit.inference.intervals import CONF_TYPES
 from survkit.models.cox.fitted import CoxFit
@@ -22,7 +22,7 @@ from survkit.prediction.curve_tables import Curves
 
 _ACCEPTS = Accepts(
     "survfit",
-    responses=("right", "counting", "left", "interval", "competing"),
+    responses=("right", "counting", "left", "interval", "competing", "multistate"),
     specials=("strata", "cluster"),
     needs_events=False,
 )
@@ -54,6 +54,8 @@ def survfit(
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
+    istate: Any = None,
+    p0: Any = None,
     robust: bool | None = None,
     env: Mapping[str, Any] | None = None,
     na_action: str | None = None,
@@ -64,7 +66,7 @@ def survfit(
     """Estimate survival curves, from data or from a fitted model.
 
     Right-censored data give Kaplan-Meier curves, left- or interval-censored data Turnbull's, and
-    competing risks Aalen and Johansen's.
+    competing risks or multi-state histories Aalen and Johansen's.
 
     Parameters
     ----------
@@ -89,7 +91,10 @@ def survfit(
         As in `intervalreg`. `id` names the subject of each (start, stop] row. For a Cox model it
         joins the rows of `newdata` into covariate paths, and `robust=False` gives the standard
         errors that R prints, in which the baseline hazard's variance comes from the model.
-    na_action, timefix
+    p0 : sequence or dict of float, optional
+        With several states, the probability of each at the start, in order or by name. By default
+        it is the mix of states among those at risk then.
+    istate, na_action, timefix
         As in `coxph`.
     type : {"kaplan-meier", "fleming-harrington", "fh2"}, optional
         R's older way to set `stype` and `ctype`: to (1, 1), (2, 1) or (2, 2).
@@ -123,16 +128,15 @@ def survfit(
     if isinstance(formula, CoxFit) and (stype or ctype):
         _require_own_estimate(formula, stype, ctype)
         stype = ctype = None
-    start = None if start_time is None else as_time(start_time, "start_time")
     options: dict[str, Any] = {
         "conf_type": conf_type,
         "conf_int": conf_int,
         "stype": stype,
         "ctype": ctype,
     }
-    options |= {"start_time": start, "at": at, "weights": weights, "weight_type": weight_type}
+    options |= {"start_time": start_time, "at": at, "weights": weights, "weight_type": weight_type}
     options |= {"subset": subset, "cluster": cluster, "id": id, "robust": robust, "env": env}
-    options |= {"na_action": na_action, "timefix": timefix}
+    options |= {"na_action": na_action, "timefix": timefix, "istate": istate, "p0": p0}
     options["reverse"] = check_flag("reverse", reverse) or None
     if isinstance(formula, str):
         return call_with(
@@ -178,6 +182,7 @@ def _from_data(
     newdata: Any = None,
     at: Any = None,
     reverse: bool = False,
+    p0: Any = None,
     **shared: Any,
 ) -> Curves:
     if newdata is not None or at is not None:
@@ -187,8 +192,9 @@ def _from_data(
     if stype not in (1, 2) or ctype not in (1, 2):
         raise SurvkitError(f"stype and ctype must be 1 or 2, not {stype!r} and {ctype!r}.")
     frame = model_frame(formula, data, _ACCEPTS, **shared)
+    require_sound(frame.problems)
     frame = reversed_frame(frame) if reverse else frame
-    curves = observed_estimate(frame, conf_type, conf_int, stype, ctype, start_time)
+    curves = observed_estimate(frame, conf_type, conf_int, stype, ctype, start_time, p0)
     if len(curves.labels) > _MOST_VALUES:  # fewer curves need no look at the rows
         _warn_of_measurements(frame)
     return marked_as_reverse(curves) if reverse else curves

@@ -11,7 +11,7 @@ from survkit.arrays import Bools, Floats, Ints
 from survkit.curves.bandwidths import Evidence
 from survkit.errors import SurvkitError, warn
 from survkit.frame import Response
-from survkit.frame.causes import ONLY_COMPETING, cause_code
+from survkit.frame.causes import ONLY_COMPETING, ONLY_STATES, require_one_start, transition_code
 from survkit.inference.estimates import Estimate
 from survkit.numerics.kernels import Kernel
 
@@ -157,20 +157,35 @@ class PredictedCurves(ABC):
 
     def state_of(self, response: Response, cause: Any) -> int:
         """Return the state that the option `cause` names, which may be left out if there is one."""
+        if response.multistate:  # its hazards are those of transitions, which count from 1 too
+            return transition_code(response, cause)
         modelled = [name for name, state in self.states.items() if state]
         if cause is None and len(modelled) < 2:
             return max(self.states.values())
         if not modelled:
             raise SurvkitError(ONLY_COMPETING)
-        label = response.causes[cause_code(response, cause) - 1]
-        if label not in modelled:
+        return self.state_named(response, response.causes[transition_code(response, cause) - 1])
+
+    def state_named(self, response: Response, state: Any) -> int:
+        """Return the state that the option `state` names."""
+        if not response.causes:
+            raise SurvkitError(ONLY_STATES)
+        label = response.moves.states[response.moves.state(state)]
+        if label not in self.states:
+            other = f" Use update(fit, cause={label!r})." * (label in response.causes)
             raise SurvkitError(
-                f"This fit models only the cause {modelled[0]!r}. Use update(fit, cause={cause!r})."
+                f"This fit models only the cause {next(iter(self.states))!r}.{other}"
             )
         return self.states[label]
 
-    def state_of_mean(self, response: Response, cause: Any) -> int:
-        """Return the state of a restricted mean, which without a `cause` is free of every event."""
+    def state_of_mean(self, response: Response, cause: Any, state: Any = None) -> int:
+        """Return the state of a restricted mean, which by default is free of every event."""
+        if cause is not None and state is not None:
+            raise SurvkitError("Give either cause= or state=.")
+        if cause is not None:
+            require_one_start(response)
+        elif state is not None or response.multistate:
+            return self.state_named(response, state)
         if cause is None and 0 not in self.states.values():
             raise SurvkitError(
                 "This fit models one cause, so it has no restricted mean survival time. For the"

@@ -69,10 +69,13 @@ class HazardErrors:
         steps, at = paths.increments, paths.runs.last if positions is None else positions
 
         def summed(terms: Iterable[Floats]) -> Floats:
+            if derivatives.chain:
+                carried = derivatives.chain.carry(np.stack(list(terms), axis=-2)).take(at, axis=-1)
+                return np.asarray((carried * derivatives.multipliers[:, at]).sum(axis=-2))
             pairs = zip(derivatives.multipliers, terms, strict=True)
             return np.asarray(sum(m[at] * paths.totals(term, positions) for m, term in pairs))
 
-        by_hazard = replace(derivatives, weights=derivatives.weights * steps.risk)
+        by_hazard = replace(derivatives, weights=steps.by_baseline(derivatives.weights))
         variance = self._own_variance(paths, by_hazard, positions)
         if steps.gradient.size:
             by_beta = summed(
@@ -132,6 +135,11 @@ class HazardErrors:
         """Return the variance if beta were known."""
         multipliers = by_hazard.multipliers[:, paths.runs.last if positions is None else positions]
         variance, weights = self.variance[:, paths.increments.slots], by_hazard.weights
+        if by_hazard.chain:
+            squares = np.einsum("ckl,dkl->cdl", weights * variance, weights)
+            at = paths.runs.last if positions is None else positions
+            carried = by_hazard.chain.carry_squares(squares).take(at, axis=-1)
+            return np.asarray(np.einsum("cl,cdl,dl->l", multipliers, carried, multipliers))
         terms = (
             (1 + (c != d))
             * multipliers[c]

@@ -15,6 +15,7 @@ from survkit.arrays import Floats, Ints
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.curves.paths import Derivatives, Paths
 from survkit.frame.sampling import Sampling
+from survkit.numerics.chains import Chain, times
 from survkit.numerics.groups import pair_keys
 from survkit.numerics.progress import progress
 from survkit.numerics.segments import Segments, spread_ranges
@@ -99,9 +100,10 @@ class Jackknife(HazardErrors, ABC):
         for batch in self._batches(len(wanted)):
             ends = wanted[batch]
             owners, steps = spread_ranges(runs.first[runs.codes[ends]], ends + 1)
-            terms = by_hazard.multipliers[:, None, ends[owners]] * by_hazard.weights[..., steps]
+            until = Segments.of_runs(owners)
+            terms = by_hazard.take(steps, until).of_later(until, 1.0 * (steps == ends[owners]))
             sums = np.zeros((len(ends), *self.variance.shape))
-            sums[owners, :, slots[steps]] = terms.sum(axis=0).T
+            sums[owners, :, slots[steps]] = terms.T
             variance[batch] = self.sums_variance(sums)
         return np.asarray(variance[back])
 
@@ -162,7 +164,11 @@ class StepwiseJackknife(Jackknife):
             weights = np.zeros((len(multipliers), *self.variance.shape))
             multipliers[:, slots[steps]] = by_hazard.multipliers[:, steps]
             weights[..., slots[steps]] = by_hazard.weights[..., steps]
-            influence = weighted_influence(self.sets, self.hazards, multipliers, weights)
+            if chain := by_hazard.chain:
+                matrices = np.tile(np.eye(len(weights))[..., None], len(self.sets))
+                matrices[..., slots[steps]] = chain.matrices[..., steps]
+                chain = Chain.of_runs(matrices, self.strata)
+            influence = weighted_influence(self.sets, self.hazards, multipliers, weights, chain)
             variance[steps] = self._variance_by_slot(influence)[slots[steps]]
         return np.asarray(variance[at])
 
@@ -184,22 +190,36 @@ class StepwiseJackknife(Jackknife):
         return np.asarray(covariance)
 
     def _variance_by_slot(self, influence: Influence) -> Floats:
-        order, slots, runs, factors = self._changes_by_unit
-        coefficients = runs.cumsum(influence.changes.take(order, axis=1) * factors)
         variance, size = np.zeros((2, len(self.sets)))
-        for j, k in combinations_with_replacement(range(len(coefficients)), 2):
-            product = coefficients[j] * coefficients[k]
-            changes = np.bincount(slots, product - runs.previous(product, 0), len(self.sets))
-            term = (
-                (1 + (j != k))
-                * influence.basis[j]
-                * influence.basis[k]
-                * self.strata.cumsum(changes)
-            )
+        for (j, k), moment in self._moments(influence):
+            term = (1 + (j != k)) * influence.basis[j] * influence.basis[k] * moment
             variance += term
             size += abs(term)
         # Where the terms cancel, as when a probability is 1, only rounding error is left.
         return np.where(variance <= 1e-13 * size, 0, variance)
+
+    def _moments(self, influence: Influence) -> Iterator[tuple[tuple[int, int], Floats]]:
+        """Yield, for each pair of coefficients, the units' sum of their products in each slot."""
+        order, slots, runs, factors = self._changes_by_unit
+        changes, chain = influence.changes.take(order, axis=1) * factors, influence.chain
+        moving = len(chain.matrices) if chain else 0
+        after = runs.cumsum(changes)
+        before = runs.previous(after, 0)
+        if chain:
+            spans = Chain.of_runs(
+                chain.between(runs.previous(slots, slots[runs.first]), slots), runs
+            )
+            after[:moving] = spans.carry(changes[:moving])
+            before[:moving] = times(runs.previous(after[:moving], 0), spans.matrices)
+
+        def jumps(j: int, k: int) -> Floats:
+            return np.bincount(slots, after[j] * after[k] - before[j] * before[k], len(self.sets))
+
+        if chain:
+            inflows = np.array([[jumps(j, k) for j in range(moving)] for k in range(len(after))])
+            carried = [*chain.carry_squares(inflows[:moving]), *chain.carry(inflows[moving:])]
+        for j, k in combinations_with_replacement(range(len(after)), 2):
+            yield (j, k), carried[k][j] if j < moving else self.strata.cumsum(jumps(j, k))
 
     def _features(self, by_hazard: Floats) -> Floats:
         """Return what `_matrix` multiplies: for each basis function, its sum from each slot on."""

@@ -3,6 +3,7 @@
 At each time the causes' increments h_k sum to h. A share of the event-free leave, and are divided
 among the causes as h_k / h. That share is h itself in a product-limit estimate, and 1 - exp(-h)
 under a model, whose event-free probability is then exp(-H). Either way the states sum to 1.
+This is the closed form of the `ProductIntegral`, for transitions that all leave the first state.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from survkit.arrays import Floats, Ints
+from survkit.numerics.chains import Chain
 from survkit.numerics.segments import Segments
 
 
@@ -29,6 +31,8 @@ class Increments:
     risk, gradient : ndarray
         Each cause's derivative by its baseline's increment, and by each of its coefficients. They
         may be empty if no standard errors are wanted.
+    baselines : ndarray or None
+        If transitions share baselines, the matrix that adds their rows into that of the first.
     """
 
     slots: Ints
@@ -36,14 +40,36 @@ class Increments:
     hazard: Floats
     risk: Floats
     gradient: Floats
+    baselines: Floats | None = None
+
+    def by_baseline(self, by_hazard: Floats) -> Floats:
+        """Turn derivatives by these increments into derivatives by those of the baselines."""
+        scaled: Floats = by_hazard * self.risk
+        return scaled if self.baselines is None else self.baselines @ scaled
 
 
 @dataclass(frozen=True)
 class Derivatives:
-    """Those of a quantity at t by h_k(s), for s <= t: multipliers[c, t] weights[c, k, s] over c."""
+    """Those of a quantity at t by h_k(s), for s <= t: multipliers[c, t] weights[c, k, s] over c.
+
+    With a `chain`, each weights[:, k, s] is first multiplied by its matrices after s, up to t.
+    """
 
     multipliers: Floats
     weights: Floats
+    chain: Chain | None = None
+
+    def of_later(self, runs: Segments, shares: Floats) -> Floats:
+        """Return, by cause and time, the derivatives of each run's sum of `shares` of it."""
+        inflows = self.multipliers * shares
+        later = self.chain.carry_back(inflows) if self.chain else runs.cumsum(inflows, reverse=True)
+        return np.asarray(np.einsum("ckl,cl->kl", self.weights, later))
+
+    def take(self, positions: Ints, runs: Segments) -> "Derivatives":
+        """Keep these times, which make up new runs."""
+        chain = self.chain and Chain.of_runs(self.chain.matrices.take(positions, axis=-1), runs)
+        parts = (each.take(positions, axis=-1) for each in (self.multipliers, self.weights))
+        return Derivatives(next(parts), next(parts), chain)
 
 
 @dataclass(frozen=True)
@@ -102,10 +128,8 @@ class Paths:
 
     def sum_derivatives(self, state: int, weights: Floats) -> Derivatives:
         """Return the derivatives of each run's sum of `weights` times `probability`."""
-        of_probability = self.derivatives(state)
-        later = self.runs.cumsum(of_probability.multipliers * weights, reverse=True)
-        pull = (of_probability.weights * later[:, None]).sum(axis=0, keepdims=True)
-        return Derivatives(np.ones((1, len(weights))), pull)
+        pull = self.derivatives(state).of_later(self.runs, weights)
+        return Derivatives(np.ones((1, len(weights))), pull[None])
 
     def widths(self, ends: Floats | float) -> Floats:
         """Return how long each value holds, given when each run ends."""

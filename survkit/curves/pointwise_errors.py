@@ -90,7 +90,7 @@ class PointwiseErrors(HazardErrors):
         runs, slots, weights = paths.runs, paths.increments.slots, by_hazard.weights
         between, at = self._known()[0], runs.last if positions is None else positions
         constant = (weights == weights[..., runs.first[runs.codes]]).all()
-        if not (constant and _from_the_start(runs, slots, self.strata)):
+        if by_hazard.chain or not (constant and _from_the_start(runs, slots, self.strata)):
             raise NeedsRows
         pull = np.einsum("cl,ckl->kl", by_hazard.multipliers[:, at], weights[..., at])
         return np.asarray(np.einsum("jl,jkl,kl->l", pull, between[..., slots[at]], pull))

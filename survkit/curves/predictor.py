@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ _LONG_AFTER = 1e30
 
 class BaselineModel(ABC):
     """What turns linear predictors into curves: a baseline hazard, or a family."""
+
+    has_steps: ClassVar[bool] = False
 
     @abstractmethod
     def curves(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from operator import methodcaller
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,9 @@ from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.curves.paths import Derivatives, Increments, Paths
+from survkit.curves.product_integral import ProductIntegral
 from survkit.curves.step_smooths import StepSmooth
+from survkit.frame.transitions import Transitions
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import bounded, probability
 from survkit.numerics.groups import group_sums, pair_keys
@@ -40,6 +43,11 @@ class StepCurves(PredictedCurves):
     codes : array of int
         The stratum of each row that `increments` knows, and `rows`, which of those each curve is.
     errors : HazardErrors or None
+    transitions : Transitions or None
+        Those of the increments, if there are several states.
+    initial : ndarray or None
+        Each state's probability at the start, in each stratum; None for competing risks that
+        start in the first state.
     """
 
     timeline: Timeline
@@ -49,6 +57,8 @@ class StepCurves(PredictedCurves):
     rows: Ints
     errors: HazardErrors | None
     product_limit: bool = False
+    transitions: Transitions | None = None
+    initial: Floats | None = None
 
     @abstractmethod
     def increments(self, rows: Ints, slots: Ints, derivatives: bool) -> Increments:
@@ -77,12 +87,18 @@ class StepCurves(PredictedCurves):
         return replace(self, errors=None)
 
     def cumhaz(self, times: Floats, state: int = 0) -> Estimate:
-        return through_log(*self._at(times, Paths.cumhaz, Paths.cumhaz_derivatives, state, 0))
+        read, differentiate = (
+            methodcaller(name, state) for name in ("cumhaz", "cumhaz_derivatives")
+        )
+        return through_log(*self._at(times, read, differentiate, 0))
 
     def probability(self, times: Floats, state: int = 0) -> Estimate:
-        if not self.product_limit and (not state or len(self.states) == 1):
+        one_hazard = self.initial is None and (not state or len(self.states) == 1)
+        if one_hazard and not self.product_limit:
             return super().probability(times, state)
-        p, error = self._at(times, Paths.probability, Paths.derivatives, state, float(not state))
+        times = times if self.initial is None else np.maximum(times, self.start)
+        read, differentiate = methodcaller("probability", state), methodcaller("derivatives", state)
+        p, error = self._at(times, read, differentiate, self._initial(state))
         error = None if error is None else np.where(((p == 0) | (p == 1)) & (error > 0), 0, error)
         return probability(p, error, "log-log", complement=bool(state))
 
@@ -137,6 +153,8 @@ class StepCurves(PredictedCurves):
                     derivatives = paths.sum_derivatives(state, widths)
                     variance[k, members] = self._variance(paths, derivatives, None)[run]
         error = np.sqrt(variance) if self.errors else None
+        if self.initial is not None:
+            areas += (self._initial(state) - (not state)) * np.maximum(times - self.start, 0)
         if state:
             return bounded(areas, error, 0, times - self.start)
         return bounded(times + areas, error, self.start, times)
@@ -145,6 +163,9 @@ class StepCurves(PredictedCurves):
         self, time: float, weights: Floats, state: int = 0, area: bool = False
     ) -> tuple[float, Floats]:
         errors, total, known = self.errors, 0.0, 1.0
+        if self.initial is not None:
+            span = np.maximum(time - self.start, 0) if area else 1
+            total = float(weights @ ((self._initial(state) - (not state)) * span))
         by_beta = np.zeros(len(errors.covariance.root) if errors else 0)
         by_hazard = np.zeros(errors.variance.shape if errors else 0)
         for members, run, paths in self._blocks(self._lengths(np.full(self.n, time)), bool(errors)):
@@ -155,9 +176,15 @@ class StepCurves(PredictedCurves):
             if errors:
                 pull = paths.sum_derivatives(state, shares).weights[0]
                 by_beta += np.einsum("kpl,kl->kp", steps.gradient, pull).ravel()
-                by_hazard += group_sums(steps.slots, (pull * steps.risk).T, by_hazard.shape[1]).T
+                by_hazard += group_sums(
+                    steps.slots, steps.by_baseline(pull).T, by_hazard.shape[1]
+                ).T
                 known = np.nan if errors.rests_on_infinite(paths, None).any() else known
         return total, known * errors.influence(by_beta, by_hazard) if errors else np.full(1, np.nan)
+
+    def _initial(self, state: int) -> Floats | float:
+        """Return each row's probability of a state at the start."""
+        return float(not state) if self.initial is None else self.initial[state, self.stratum]
 
     def _variance(self, paths: Paths, derivatives: Derivatives, positions: Ints | None) -> Floats:
         assert self.errors
@@ -189,22 +216,21 @@ class StepCurves(PredictedCurves):
     def _at(
         self,
         times: Floats,
-        read: Callable[[Paths, int], Floats],
-        differentiate: Callable[[Paths, int], Derivatives],
-        state: int,
-        initial: float,
+        read: Callable[[Paths], Floats],
+        differentiate: Callable[[Paths], Derivatives],
+        initial: Floats | float,
     ) -> tuple[Floats, Floats | None]:
         """Return a quantity at some times, and its standard error."""
         lengths = self._lengths(times)
-        values, variance = np.full(lengths.shape, float(initial)), np.zeros(lengths.shape)
+        values, variance = np.full(lengths.shape, initial, float), np.zeros(lengths.shape)
         for members, run, paths in self._blocks(lengths.max(axis=0, initial=0), bool(self.errors)):
             taken = lengths.take(members, axis=1)
             moved = taken > 0
             cells = (members + self.n * np.arange(len(lengths))[:, None])[moved]
             positions = (taken + (paths.runs.first - 1)[run])[moved]
-            values.put(cells, read(paths, state)[positions])
+            values.put(cells, read(paths)[positions])
             if self.errors:
-                variance.put(cells, self._variance(paths, differentiate(paths, state), positions))
+                variance.put(cells, self._variance(paths, differentiate(paths), positions))
         return values, np.sqrt(variance) if self.errors else None
 
     def _blocks(
@@ -229,7 +255,12 @@ class StepCurves(PredictedCurves):
             owners, slots = spread_ranges(first, first + longest[low:high])
             runs = Segments(np.append(0, np.cumsum(longest[low:high])))
             steps = self.increments(self.rows[leaders[low:high]][owners], slots, derivatives)
-            paths = Paths(runs, self.timeline.time[slots], steps, self.product_limit)
+            shared = runs, self.timeline.time[slots], steps, self.product_limit
+            if self.transitions is None or self.initial is None:
+                paths = Paths(*shared)
+            else:
+                initial = self.initial[:, self.stratum[leaders[low:high]]]
+                paths = ProductIntegral(*shared, self.transitions, initial)
             yield members[place], alike.codes[place] - low, paths
 
 

@@ -26,7 +26,7 @@ from survkit.inference.wald import hotelling
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.penalised.fitting import is_penalised
 from survkit.models.interval_cox.fitted import IntervalCoxFit
-from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.fitted import CauseSpecificFit
 from survkit.models.parametric.families import LocationScale
 from survkit.models.parametric.families.catalogue import STATA_FAMILIES
 from survkit.models.parametric.fitted import ParametricFit

@@ -19,7 +19,7 @@ from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.likelihood import PartialLikelihood
 from survkit.models.cox.penalised.fitting import is_penalised
 from survkit.models.interval_cox.fitted import IntervalCoxFit
-from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.fitted import MultiStateFit
 from survkit.numerics.sizes import MOST_TABLE_ROWS, require_size
 from survkit.numerics.whitening import orthonormal_basis
 from survkit.output.report import Displayed, Plotted, Report, Table, counts, decimals, p_values
@@ -104,7 +104,7 @@ class ProportionalityTest(Displayed, Plotted):
 
 @public
 def cox_zph(
-    fit: CoxFit | IntervalCoxFit,
+    fit: CoxFit | MultiStateFit | IntervalCoxFit,
     transform: Any = "km",
     terms: bool = True,
     method: str = "score",
@@ -118,7 +118,8 @@ def cox_zph(
 
     Parameters
     ----------
-    fit : CoxFit or IntervalCoxFit
+    fit : CoxFit, MultiStateFit or IntervalCoxFit
+        With several states, each term is tested in each transition.
     transform : {"km", "rank", "identity", "log"} or callable, default "km"
         The function g. "km" is one less the Kaplan-Meier curve, which no outlying time can sway.
         A function is given the times of all the fitted rows. For `intervalcox`, "km" uses
@@ -142,6 +143,7 @@ def cox_zph(
     >>> list(sk.cox_zph(fit).table.index)
     ['karno', 'age', 'GLOBAL']
     """
+    fit = fit._stacked if isinstance(fit, MultiStateFit) else fit
     _check(fit, choose("method", method, ("score", "classic")))
     check_robust(fit.robust, robust)
     sandwich = fit.robust and robust is not False
@@ -192,8 +194,6 @@ def _robust_variance(
 def _check(fit: CoxFit | IntervalCoxFit, method: str) -> None:
     if isinstance(fit, Model):
         require_fit("cox_zph", fit)
-    if isinstance(fit, CauseSpecificFit):
-        raise SurvkitError("Each cause has its own test: use cox_zph(fit.for_cause(name)).")
     if not (isinstance(fit, IntervalCoxFit) or (isinstance(fit, CoxFit) and not fit._matched_sets)):
         raise SurvkitError("cox_zph() takes a fit from coxph() or intervalcox().")
     require_fit("cox_zph", fit)

@@ -15,16 +15,17 @@ from survkit.estimation.model import needs_data
 from survkit.estimation.recipe import Recipe
 from survkit.formula.values import Factor
 from survkit.frame import Accepts, ModelFrame, Rows, model_frame
-from survkit.frame.causes import EVENT_FREE, any_cause, cause_code, only_cause
+from survkit.frame.causes import any_cause, cause_code, only_cause
 from survkit.frame.grouping import groups_of
 from survkit.frame.rows import offset_of
 from survkit.frame.sampling import with_matched_sets
+from survkit.frame.transitions import EVENT_FREE
 from survkit.inference.estimates import Estimate
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.fitting import cox_fields, cox_model
 from survkit.models.fine_gray.fitted import fit_fine_gray
 from survkit.models.interval_cox.fitted import fit_interval_cox
-from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.fitted import CauseSpecificFit
 from survkit.nonparametric.gray import gray_method
 from survkit.nonparametric.rank_tests import chi_square, rank_method
 from survkit.prediction.curve_tables import Curves

@@ -10,10 +10,12 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
+from survkit.curves.steps import StepCurves
 from survkit.effects.follow_up import last_time, warn_of_extrapolation
 from survkit.errors import SurvkitError, choose, public
 from survkit.estimation.fit import Fit, require_fit
 from survkit.frame.arguments import as_times
+from survkit.frame.starts import describe_start, start_at
 from survkit.frame.subjects import first_rows
 from survkit.inference.contrasts import contrast_table
 from survkit.inference.estimates import Estimate, normal_quantile
@@ -38,6 +40,7 @@ QUANTITIES = {
     "failure": "probability of the event",
     "rmst": "restricted mean survival",
     "cif": "cumulative incidence",
+    "pstate": "state probability",
 }
 _GRID_POINTS = 40
 
@@ -108,6 +111,9 @@ def standardize(
     *,
     level: float = 0.95,
     cause: Any = None,
+    state: Any = None,
+    p0: Any = None,
+    start_time: float | None = None,
     conf_type: str | None = None,
     extend: bool | None = None,
 ) -> Standardized:
@@ -124,11 +130,11 @@ def standardize(
         Values for some variables, such as `{"trt": [0, 1]}`; every combination is a setting.
     times : float or sequence of float, optional
         By default, a grid over the follow-up.
-    type : {"survival", "failure", "rmst", "cif"}, default "survival"
+    type : {"survival", "failure", "rmst", "cif", "pstate"}, default "survival"
     contrast : {"difference", "ratio"}, optional
         Set each setting against the first, which then has no rows.
     level : float, default 0.95
-    cause, conf_type, extend : optional
+    cause, state, p0, start_time, conf_type, extend : optional
         As in `predict`.
 
     Returns
@@ -149,22 +155,21 @@ def standardize(
     PREDICTIONS.find(fit, type, type)
     if contrast is not None and len(chosen) < 2:
         raise SurvkitError("A contrast needs at least two settings in at=.")
-    if cause is not None and type not in ("cif", "rmst"):
-        raise SurvkitError("cause= goes with type='cif' or 'rmst'.")
-    if conf_type is not None and (contrast or type == "rmst"):
-        raise SurvkitError(
-            "conf_type= goes with a probability, not a contrast or a restricted mean."
-        )
+    _check_options(type, contrast, conf_type, cause, [state, p0, start_time])
     people, unit = first_rows(fit.frame, "standardize")
     _check_size(len(people), len(chosen), _GRID_POINTS if times is None else len(as_times(times)))
     populations = [(rows_with(fit, each) if each else fit.frame).take(people) for each in chosen]
-    curves = [fit.curves(rows, se=True) for rows in populations]
+    start = None if start_time is None else start_at(fit._response, start_time)
+    curves = [fit._curves_from(rows, start, p0, True, None) for rows in populations]
     grid = _times(fit, curves, times, extend)
-    state = (curves[0].state_of if type == "cif" else curves[0].state_of_mean)(
-        fit.frame.response, cause
+    code, origin = (
+        _state(curves[0], fit, type, cause, state),
+        max(curves[0].origin, -np.inf if start is None else start),
     )
     weights = fit.frame.sampling.row_weights[people]
-    estimate, *moments = _averages(curves, weights / weights.sum(), grid, state, type, extend)
+    estimate, *moments = _averages(curves, weights / weights.sum(), grid, code, type, extend)
+    if since_start := type == "rmst" and state is not None:
+        estimate = estimate if code else np.maximum(estimate - origin, 0)
     table = contrast_table(estimate, moments[0], moments[1], contrast, level)
     shown = chosen[bool(contrast) :]
     keys = pd.DataFrame(shown).loc[np.repeat(np.arange(len(shown)), len(grid))]
@@ -173,15 +178,40 @@ def standardize(
     table = pd.concat(
         [keys.reset_index(drop=True).assign(time=np.tile(grid, len(shown))), table], axis=1
     )
-    if contrast is None and (type != "rmst" or curves[0].origin > -np.inf):
-        in_range = _in_range(table, type, conf_type, curves[0].origin, state)
+    if contrast is None and (type != "rmst" or origin > -np.inf):
+        in_range = _in_range(table, type, conf_type, origin, bool(code or since_start))
         table["conf_low"], table["conf_high"] = in_range.limits(level)
     facts = {"Model": fit.title, "Averaged over": f"{len(people):,} {unit}"}
     if cause is not None:
         facts["Cause"], quantity = str(cause), "mean time lost" if type == "rmst" else quantity
+    if state is not None:
+        facts["State"], quantity = str(state), "mean time in the state" if since_start else quantity
+    if isinstance(first := curves[0], StepCurves) and first.initial is not None:
+        facts["Start"] = describe_start(origin, first.initial, fit.response)
     if contrast:
         facts["Against"] = label_of(chosen[0])
     return Standardized(table, fit, list(map(label_of, shown)), quantity, contrast, level, facts)
+
+
+def _check_options(
+    kind: str, contrast: str | None, conf_type: str | None, cause: Any, of_states: Sequence[Any]
+) -> None:
+    if cause is not None and kind not in ("cif", "rmst"):
+        raise SurvkitError("cause= goes with type='cif' or 'rmst'.")
+    if any(each is not None for each in of_states) and kind not in ("pstate", "rmst"):
+        raise SurvkitError("state=, p0= and start_time= go with type='pstate' or 'rmst'.")
+    if conf_type is not None and (contrast or kind == "rmst"):
+        raise SurvkitError(
+            "conf_type= goes with a probability, not a contrast or a restricted mean."
+        )
+
+
+def _state(curves: PredictedCurves, fit: Fit, kind: str, cause: Any, state: Any) -> int:
+    if kind == "pstate":
+        return curves.state_named(fit._response, state)
+    if kind == "cif":
+        return curves.state_of(fit._response, cause)
+    return curves.state_of_mean(fit._response, cause, state)
 
 
 def _check_size(rows: int, count: int, times: int) -> None:
@@ -223,7 +253,7 @@ def _averages(
                 results[:, j, k] = change, influence @ influence, influence @ sums[0][1]
             advance(1)
     if not state:  # so far these are changes in survival
-        start = {"survival": 1.0, "rmst": grid}.get(kind)
+        start = {"survival": 1.0, "pstate": 1.0, "rmst": grid}.get(kind)
         results[0] = (
             0 - results[0]
             if start is None
@@ -236,13 +266,13 @@ def _averages(
 
 
 def _in_range(
-    table: pd.DataFrame, kind: str, conf_type: str | None, origin: float, state: int
+    table: pd.DataFrame, kind: str, conf_type: str | None, origin: float, rises: bool
 ) -> Estimate:
     """Return the averages with intervals that stay in range, on the scales that `predict` uses."""
     time, estimate, error = table[["time", "estimate", "std_error"]].to_numpy().T
     if kind == "rmst":
-        return bounded(estimate, error, *((0, time - origin) if state else (origin, time)))
-    complement = kind == "failure" or (kind == "cif" and conf_type is None)
+        return bounded(estimate, error, *((0, time - origin) if rises else (origin, time)))
+    complement = kind == "failure" or (rises and conf_type is None)
     return probability(
         estimate, error, choose("conf_type", conf_type or "log-log", CONF_TYPES), complement
     )

@@ -33,7 +33,7 @@ class Found:
 
 def estimate_in(effect: Effect, rows: Ints, level: float) -> Found:
     """Refit the model to some of its rows."""
-    frame, label = _part(effect.fit.frame, rows), effect.label
+    frame, label = effect.fit.frame.take(rows).with_own_strata(), effect.label
     if not effect.fit.response.event[rows].any():
         return _none("it has no events")
     together = np.zeros(frame.n, dtype=np.intp)
@@ -85,7 +85,7 @@ def interaction_test(effect: Effect, by: Categories) -> Test:
     by = by.take(rows).without_empty_levels()
     if len(by.levels) < 2:
         return _untested("fewer than two of its levels have events")
-    frame, label = _part(effect.fit.frame, rows), "subgroup"
+    frame, label = effect.fit.frame.take(rows).with_own_strata(), "subgroup"
     if any(_one_cluster(frame, by.codes == code) for code in range(len(by.levels))):
         return _untested("a level has only one cluster")
     while any(name.startswith(label) for name in (*frame.variables, *frame.table.keys)):
@@ -118,15 +118,6 @@ def _last_term_test(larger: Fit, term: Labels, without: ModelFrame, wald: bool) 
     test = larger._test_against(smaller)
     # Penalties are tuned afresh in each fit, which can leave the larger with the lower likelihood.
     return test if testable(test) else larger._wald_test(chosen)
-
-
-def _part(frame: ModelFrame, rows: Ints) -> ModelFrame:
-    """Keep some rows, and only the strata that they have."""
-    frame = frame.take(rows)
-    if frame.strata is None:
-        return frame
-    strata = frame.strata.compacted()
-    return replace(frame, strata=strata, schema=replace(frame.schema, strata=strata.levels))
 
 
 def _without_fixed_frailty(frame: ModelFrame, codes: Ints) -> ModelFrame:

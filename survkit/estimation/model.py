@@ -16,7 +16,7 @@ from survkit.curves.predictor import Predictor, Reference
 from survkit.errors import SurvkitError
 from survkit.estimation.coefficients import Coefficients
 from survkit.frame import ModelFrame, Response, Rows
-from survkit.frame.causes import ONLY_COMPETING
+from survkit.frame.causes import ONLY_COMPETING, ONLY_STATES
 from survkit.frame.new_data import new_rows
 from survkit.frame.rows import Schema, on_input_rows
 from survkit.inference.chi_square import Test
@@ -106,6 +106,19 @@ class Model(Coefficients, Displayed, Plotted):
         rows = self.frame if newdata is None else new_rows(self._schema, newdata, strata=False)
         names = pd.Index(rows.designs["main"].names)
         return pd.DataFrame(on_input_rows(rows, rows.matrix(), "", names))
+
+    def _curves_from(
+        self, rows: Rows, start_time: float | None, p0: Any, se: bool, robust: bool | None
+    ) -> PredictedCurves:
+        """Return curves that start at a time, and with several states in the mix `p0`."""
+        if p0 is not None:
+            raise SurvkitError(ONLY_STATES)
+        baseline = self._point_predictor.baseline
+        if start_time is not None and baseline and baseline.has_steps:
+            start_time = np.nextafter(start_time, -np.inf)  # an event at the very start counts
+        return self.curves(
+            rows, None if start_time is None else np.full(rows.n, start_time), se, robust
+        )
 
     def _predictor(self, se: bool) -> Predictor:
         """Return the predictor, without waiting for a covariance that is not needed."""

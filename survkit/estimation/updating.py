@@ -44,7 +44,7 @@ def update(fit: Fit, formula: str | None = None, data: Any = None, **options: An
     if formula or data is not None or (options.keys() - {"iter_max"}) & fit.options.keys():
         # Starting values belong to the old model, and so does a request to stay at them.
         kept |= {"init": None, "iter_max": kept.get("iter_max") or None}
-    for name in ("weights", "subset", "cluster", "id"):
+    for name in kept.keys() & {"weights", "subset", "cluster", "id", "istate"}:
         if data is not None and np.ndim(kept[name]) and not isinstance(kept[name], pd.Series):
             kept[name] = pd.Series(np.asarray(kept[name]), frame.index)  # stays with its rows
     if frame.sampling_weights and not options.keys() & {"weights", "robust"}:

@@ -33,6 +33,7 @@ RESPONSES = {
     "left": "left-censored data",
     "interval": "interval-censored data",
     "competing": "competing risks",
+    "multistate": "multi-state histories",
     "binary": "a 0/1 outcome",
     "count": "a count of events",
 }
@@ -49,9 +50,10 @@ class Accepts:
     fitter : str
         Its name, for messages.
     responses : collection of str
-        Out of "right", "counting", "left", "interval", "competing", "binary" and "count". The last
-        two are a plain left side: 0/1, read as that event at time 1, or a number of events. The
-        offset of a count is its log exposure.
+        Out of "right", "counting", "left", "interval", "competing", "multistate", "binary" and
+        "count". With "multistate", competing risks that have an `id` or an `istate` are read as
+        histories. The last two are a plain left side: 0/1, read as that event at time 1, or a
+        number of events. The offset of a count is its log exposure.
     specials : collection of str or Special
         "strata", "cluster", "offset", "tt", "ancillary", "ancillary2" and "cure"; "pspline",
         "ridge" and "frailty" for fitters that apply their penalties; or a `Special` of its own.
@@ -90,6 +92,7 @@ class Accepts:
     needs_events: bool = True
     hints: Mapping[str, str] = field(default_factory=dict)
     wide: bool = False
+    _optional: frozenset[str] = frozenset()  # variables whose missing values drop no row
 
     def __post_init__(self) -> None:
         for kind in self.responses:

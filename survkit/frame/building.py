@@ -42,6 +42,7 @@ def model_frame(
     subset: Any = None,
     cluster: Any = None,
     id: Any = None,
+    istate: Any = None,
     env: Mapping[str, Any] | None = None,
     robust: bool | None = None,
     na_action: str = "na.exclude",
@@ -60,6 +61,8 @@ def model_frame(
         What the fitter can honour.
     weights, subset, cluster, id : str, array or Series, optional
         A column's name, an R expression, or a value for each row.
+    istate : str, array or Series, optional
+        The state that each row is in, for a fitter that accepts "multistate".
     weight_type : {"frequency", "sampling"}, optional
         The kind of the weights. By default it follows from their values.
     env : dict, optional
@@ -88,13 +91,19 @@ def model_frame(
     if isinstance(data, ModelFrame):
         return data
     passed = {"weights": weights, "subset": subset, "cluster": cluster, "id": id}
+    if istate is not None:
+        accepts.check_response("multistate")
+        passed["istate"] = istate
     specification, scope, specs, supplied = bound_formula(formula, data, accepts, passed, env)
     selection = Selection(scope, check_flag("timefix", timefix), accepts.has_exposure)
-    response = selection.response(specification.response, accepts)
+    selection.optional = accepts._optional
+    as_read = selection.response(specification.response, accepts)
     values = read_variables(specification, selection)
     options = Options(specs, specification, selection)
     na_action = choose("na_action", na_action, NA_ACTIONS)
-    response = select_rows(selection, options, response, accepts, na_action == "na.fail")
+    response = select_rows(selection, options, as_read, accepts, na_action == "na.fail")
+    if histories := options.histories(as_read) if "multistate" in accepts.responses else None:
+        response = histories.attached(response, selection.used())
     kind = weight_type_of(options.weights, weight_type, robust)
     memory, nodes = selection.scope.memory, specification.variables
     variables = {
@@ -130,6 +139,7 @@ def model_frame(
         | ({"na_action": na_action} if na_action == "na.fail" else {})
         | ({} if timefix else {"timefix": False}),
         supplied=supplied,
+        problems=histories.problems if histories else None,
         origins=data.origins if isinstance(data, Resample) else None,
     )
 

@@ -1,4 +1,4 @@
-"""Reading a competing-risks frame: its causes and its histories."""
+"""Reading a response that has several causes or states."""
 
 from dataclasses import replace
 from numbers import Real
@@ -10,14 +10,56 @@ from survkit.errors import SurvkitError, listing, name_rows, suggest
 from survkit.formula.labels import level_label
 from survkit.frame.frame import ModelFrame
 from survkit.frame.response import Response
+from survkit.frame.transitions import EVENT_FREE
 
-EVENT_FREE = "(s0)"
-EVENT_FREE_NOTE = f"{EVENT_FREE} is free of every event."
 ONLY_COMPETING = "cause= goes with competing risks: Surv(time, cause, censored=...)."
+ONLY_STATES = (
+    "state=, transition= and p0= go with competing risks or a multi-state model, where the event is"
+    " a factor whose first level is censoring."
+)
+_BY_STATE = "a multi-state model has no one event. Use type='pstate' or 'rmst', with state="
+_ONE_OUTCOME = "a multi-state history has no one time of an event to set against a prediction"
+NOT_MULTISTATE = {
+    **dict.fromkeys(("survival", "failure", "cif", "quantile", "median", "mean"), _BY_STATE),
+    **dict.fromkeys(("validate", "evaluate", "calibration", "net_benefit"), _ONE_OUTCOME),
+    "simulate": "a multi-state history is more than one time of an event",
+}
+
+
+def require_one_start(response: Response) -> None:
+    """Raise an error for a multi-state history, where causes have no meaning."""
+    if response.multistate:
+        raise SurvkitError(
+            "This goes with competing risks, but these rows are multi-state histories, with the"
+            f" transitions {listing(response.moves.descriptions, 6)}. Use state= or transition="
+            " where there is such an option, or keep each subject's rows up to the first event."
+        )
+
+
+def transition_code(response: Response, name: Any) -> int:
+    """Return the code, from 1, of a transition such as "1:2", or of a cause."""
+    labelled = (
+        isinstance(name, str) and name in response.moves.labels and name not in response.causes
+    )
+    if response.multistate or labelled or isinstance(name, tuple):
+        return response.moves.find(name) + 1
+    return cause_code(response, name)
+
+
+def cause_or_transition(response: Response, cause: Any, transition: Any) -> Any:
+    """Return whichever of the two options is given. Both name a hazard."""
+    if transition is None:
+        return cause
+    if cause is not None:
+        raise SurvkitError("Give either cause= or transition=.")
+    if not response.causes:
+        raise SurvkitError(ONLY_STATES)
+    return response.moves.labels[response.moves.find(transition)]
 
 
 def cause_code(response: Response, cause: Any) -> int:
     """Return the code, from 1, of the cause with this label."""
+    require_one_start(response)
     causes = response.causes
     if cause is None and len(causes) == 1:
         return 1
@@ -34,13 +76,27 @@ def cause_code(response: Response, cause: Any) -> int:
 
 def only_cause(response: Response, code: int) -> Response:
     """Return the response in which every other cause is a censoring."""
-    return replace(
-        response,
-        kind="right" if response.entry is None else "counting",
-        right=np.where(response.cause == code, response.right, np.inf),
-        cause=None,
-        causes=(),
-        coding=response.causes[code - 1],
+    require_one_start(response)
+    return only_transition(response, code - 1)
+
+
+def only_transition(response: Response, transition: int) -> Response:
+    """Return the response of one transition. A row that is not at risk of it ends as it starts."""
+    moves, entry = response.moves, response.entry
+    origin, destination = moves.pairs[transition]
+    made = response.destinations == destination
+    if response.multistate or response.excluded is not None:
+        at_risk = response.states_now == origin
+        at_risk &= True if response.excluded is None else ~response.excluded[:, transition]
+        made, entry = made & at_risk, np.where(at_risk, response.entries, response.time)
+    return Response(
+        "right" if entry is None else "counting",
+        response.left,
+        np.where(made, response.right, np.inf),
+        entry,
+        coding=moves.labels[transition] if response.multistate else moves.states[destination],
+        time_label=response.time_label,
+        single=response.single,
     )
 
 
@@ -52,8 +108,9 @@ def subdistribution(response: Response, code: int) -> Response:
 
 def any_cause(response: Response) -> Response:
     """Return the response in which an event of any cause is the event."""
+    require_one_start(response)
     kind = "right" if response.entry is None else "counting"
-    return replace(response, kind=kind, cause=None, causes=())
+    return replace(response, kind=kind, cause=None, causes=(), transitions=None, excluded=None)
 
 
 def require_events(response: Response, code: int, remedy: str = "") -> None:
@@ -86,13 +143,12 @@ def require_single_events(frame: ModelFrame) -> None:
         raise SurvkitError(
             f"A subject of {subjects.label} has an event and then further rows, at"
             f" {name_rows(frame.index[frame.used[np.sort(this[goes_on])]])}. That is a"
-            " multi-state history, which survkit does not fit. Keep each subject's rows up to the"
-            f" first event and name the subjects with id=, or {remedy}"
+            " multi-state history, which survfit() and coxph() take if id= names the subjects."
+            f" Otherwise keep each subject's rows up to the first event, or {remedy}"
         )
 
 
-def states_of(causes: tuple[str, ...]) -> dict[str, int]:
-    """Number the event-free state and then the causes. With no causes, that state has no name."""
-    if EVENT_FREE in causes:
-        raise SurvkitError(f"{EVENT_FREE!r} names the event-free state, so rename that cause.")
-    return {name: k for k, name in enumerate((EVENT_FREE, *causes))} if causes else {"": 0}
+def state_remarks(response: Response) -> tuple[str, ...]:
+    """Explain the name of the first state, if the data gave it none."""
+    meaning = "the state before any transition" if response.multistate else "free of every event"
+    return (f"{EVENT_FREE} is {meaning}.",) * (EVENT_FREE in response.states)

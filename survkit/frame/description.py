@@ -3,6 +3,7 @@
 import numpy as np
 
 from survkit.frame.frame import ModelFrame
+from survkit.frame.histories import transition_counts
 from survkit.frame.response import Response
 from survkit.frame.rows import response_of
 
@@ -31,6 +32,8 @@ def frame_facts(frame: ModelFrame) -> dict[str, str]:
         if frame.offset is not None:
             with np.errstate(over="ignore"):
                 facts["Exposure"] = f"{np.exp(frame.offset).sum():,.7g}"
+    elif response.multistate:
+        facts |= _transition_facts(frame)
     elif response.kind == "competing":
         facts["Events"] = _events_by_cause(response)
     else:
@@ -38,7 +41,8 @@ def frame_facts(frame: ModelFrame) -> dict[str, str]:
         # A (start, stop] row with no event may just be followed by the subject's next.
         rest = f", {counts['right']:,} right-censored" if response.entry is None else ""
         facts["Events"] = f"{counts['exact']:,}{coding}{rest}"
-    if response.entry is not None and (late := int((response.entry != 0).sum())):
+    late = np.count_nonzero(np.isfinite(response.entries) & (response.entries != 0))
+    if late and not response.multistate:
         facts["Delayed entry"] = f"{late:,} rows begin after time 0"
     if frame.weights is not None:
         kind = "sampling weights" if frame.sampling.kind == "sampling" else "frequencies"
@@ -53,3 +57,11 @@ def _events_by_cause(response: Response) -> str:
     )
     censored = f"{np.count_nonzero(~response.event):,} {response.coding}"
     return f"{events}; {censored.replace(' if ', ' (', 1)})"
+
+
+def _transition_facts(frame: ModelFrame) -> dict[str, str]:
+    response, moves = frame.response, frame.response.moves
+    made = transition_counts(response)[moves.origins, moves.destinations]
+    subjects = {} if frame.id is None else {"Subjects": f"{frame.id.max() + 1:,}"}
+    counts = ", ".join(f"{n:,.0f} of {label}" for n, label in zip(made, moves.labels, strict=True))
+    return subjects | {"States": moves.legend, "Transitions": counts}

@@ -49,6 +49,8 @@ class ModelFrame(Rows):
     origins : array of int or None
         In a resample or a training fold, where each input row's original stands among the input
         rows of the first fit.
+    problems : DataFrame or None
+        For multi-state histories, what `survcheck` finds. A fitter must refuse all but gaps.
 
     Examples
     --------
@@ -66,6 +68,7 @@ class ModelFrame(Rows):
     supplied: tuple[str, ...] = ()  # the columns of `data` that came from `env` or a subscript
     follows_data: bool = True  # False for a resample whose relabelled groups `data` cannot hold
     origins: Ints | None = None
+    problems: pd.DataFrame | None = None
     _gaps: Mapping[str, int] = field(default_factory=dict)  # how many values each variable lacks
 
     @property
@@ -112,6 +115,13 @@ class ModelFrame(Rows):
         count = self.dropped.get(reason, 0) + self.n - len(positions)
         dropped = {**self.dropped, reason: count} if count else self.dropped
         return replace(self.take(positions), dropped=dropped)
+
+    def with_own_strata(self) -> Self:
+        """Keep only the strata that these rows have."""
+        if self.strata is None:
+            return self
+        strata = self.strata.compacted()
+        return replace(self, strata=strata, schema=replace(self.schema, strata=strata.levels))
 
     def new_rows(self, newdata: Any, *, response: bool = False, strata: bool = True) -> Rows:
         """Evaluate other rows with the fit's levels, knots and means.

@@ -1,4 +1,4 @@
-"""Read weights, subset, cluster and id, which every fitter takes in the same forms."""
+"""Read weights, subset, cluster, id and istate, which fitters take in the same forms."""
 
 from functools import partial
 from typing import Any
@@ -10,8 +10,11 @@ from survkit.arrays import Bools, Floats, Ints
 from survkit.errors import SurvkitError
 from survkit.formula.columns import as_floats, distinct_values, is_long, type_name
 from survkit.formula.expression import option_value, stored_column
-from survkit.formula.syntax import Node
-from survkit.formula.values import Basis, Logical, Numbers, Value, as_array
+from survkit.formula.syntax import Name, Node, Place
+from survkit.formula.values import Basis, Categories, Logical, Numbers, Value, as_array, as_factor
+from survkit.frame.data_checks import check_similar_levels
+from survkit.frame.histories import Histories, Subjects, read_histories
+from survkit.frame.response import Response
 from survkit.frame.sampling import Sampling, Units, WeightType
 from survkit.frame.selection import Selection
 from survkit.frame.specification import Specification
@@ -30,6 +33,8 @@ class Options:
             self.specs["cluster"] = specification.cluster
         self.subset = self.read_subset() if "subset" in self.specs else None
         self.weights = self.read_weights() if "weights" in self.specs else None
+        self.istate = self.read_istate() if "istate" in self.specs else None
+        self.names: dict[str, Any] = {}  # what the codes of the groups stand for
         self.groups: dict[str, Ints] = {
             name: selection.watch(name, partial(self.read_groups, name), lambda codes: codes < 0)
             for name in ("cluster", "id")
@@ -82,6 +87,30 @@ class Options:
             raise SurvkitError(f"The weights must be numbers, not {type_name(value)}.")
         return as_array(value)
 
+    def read_istate(self) -> Categories:
+        value = self.selection.watch("istate", partial(self.value, "istate"), lambda v: v.missing())
+        node = Name(Place("istate", 0), "istate")
+        states = as_factor(value, node)
+        check_similar_levels(tuple(states.found()), node)
+        return states
+
+    def histories(self, response: Response) -> Histories | None:
+        """Follow the subjects through the states, if the options name either."""
+        selection, subjects = self.selection, None
+        if response.kind != "competing" and self.istate is not None:
+            raise SurvkitError(
+                "istate= goes with a multi-state response, whose event is a factor with censoring"
+                " as its first level and then the states that can be entered."
+            )
+        if response.kind != "competing" or not self.specs.keys() & {"id", "istate"}:
+            return None
+        if "id" in self.specs:
+            subjects = Subjects(self.groups["id"], self.names["id"], str(self.label("id")))
+        chosen = np.ones(len(selection.index), dtype=bool) if self.subset is None else self.subset
+        return read_histories(
+            response, chosen, subjects, self.istate, selection.index, selection.timefix
+        )
+
     def read_groups(self, name: str) -> Ints:
         """Number the stored values directly: identifiers need no labels, and may be very long."""
         column = stored_column(self.specs[name], name, self.scope)
@@ -93,4 +122,5 @@ class Options:
                 f"{name} has numbers too long to tell apart as floats. Store it as integers or as"
                 " text, and do no arithmetic on it."
             )
+        self.names[name] = distinct
         return np.asarray(codes)

@@ -217,7 +217,7 @@ def censoring_first(arguments: Arguments, form: str, status: Value, node: Node) 
             )
     elif form in ("left", "current"):
         raise node.fault(f'The status must be 0/1 or logical here. Write {node.label} == "level".')
-    elif factor.first_chosen:
+    elif factor.first_chosen or _starts_with_censoring(status):
         censored = levels[0]
     elif "0" in levels and (declared or form == "mstate"):
         censored = "0"
@@ -230,6 +230,13 @@ def censoring_first(arguments: Arguments, form: str, status: Value, node: Node) 
             " the censoring level first."
         )
     return Categories(NO_ROWS, (censored, *(level for level in levels if level != censored)))
+
+
+def _starts_with_censoring(status: Value) -> bool:
+    """Tell whether a factor of several events names its first level, as R's `tmerge` does."""
+    if not isinstance(status, Categories) or status.text or len(status.levels) < 3:
+        return False
+    return status.levels[0].lower() in ("censor", "censored", "censoring")
 
 
 def near_misses(censored: str, levels: tuple[str, ...]) -> list[str]:

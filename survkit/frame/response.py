@@ -10,6 +10,7 @@ from survkit.arrays import Bools, Floats, Ints
 from survkit.errors import SurvkitError, name_rows, warn
 from survkit.formula.values import Positions
 from survkit.frame.accepts import Accepts
+from survkit.frame.transitions import Transitions
 from survkit.numerics.precision import as_if_single
 from survkit.numerics.whole import all_whole
 
@@ -36,6 +37,12 @@ class Response:
         Whether some were stored as float32.
     count : array of float or None
         For a count, the number of events. Like a 0/1 outcome, it is placed at time 1.
+    transitions : Transitions or None
+        Those that the subjects' histories show, if there is an `id` or an `istate`.
+    current : array of int or None
+        In a multi-state model, the state that each row is in. `causes` are those it may enter.
+    excluded : array of bool or None
+        For each row and transition, whether the row lacks a variable that the transition needs.
 
     Examples
     --------
@@ -55,6 +62,9 @@ class Response:
     time_label: str = "time"
     single: bool = False
     count: Floats | None = None
+    transitions: Transitions | None = None
+    current: Ints | None = None
+    excluded: Bools | None = None
 
     @property
     def time(self) -> Floats:
@@ -71,6 +81,39 @@ class Response:
     def events(self) -> Floats:
         """How many events each row has."""
         return self.event.astype(float) if self.count is None else self.count
+
+    @property
+    def entries(self) -> Floats:
+        """When each row came under observation; minus infinity if it always was."""
+        return np.full(len(self.left), -np.inf) if self.entry is None else self.entry
+
+    @property
+    def multistate(self) -> bool:
+        """Whether the rows are in several states, which is more than competing risks."""
+        return self.current is not None
+
+    @property
+    def moves(self) -> Transitions:
+        """The transitions of a response that has causes."""
+        return (
+            Transitions.among_causes(self.causes) if self.transitions is None else self.transitions
+        )
+
+    @property
+    def states(self) -> dict[str, int]:
+        """Each state's position. With no causes there is one state, which has no name."""
+        return {name: k for k, name in enumerate(self.moves.states)} if self.causes else {"": 0}
+
+    @property
+    def states_now(self) -> Ints:
+        """The state that each row is in."""
+        return np.zeros(len(self.left), dtype=np.intp) if self.current is None else self.current
+
+    @property
+    def destinations(self) -> Ints:
+        """The state that each row enters as it ends, or -1."""
+        assert self.cause is not None
+        return np.where(self.cause > 0, self.cause + (len(self.states) - len(self.causes) - 1), -1)
 
     def counts(self) -> dict[str, int]:
         """Count the exact, left-, right- and interval-censored rows."""
@@ -99,6 +142,8 @@ class Response:
             entry=None if self.entry is None else self.entry[positions],
             cause=None if self.cause is None else self.cause[positions],
             count=None if self.count is None else self.count[positions],
+            current=None if self.current is None else self.current[positions],
+            excluded=None if self.excluded is None else self.excluded[positions],
         )
 
 

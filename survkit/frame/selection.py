@@ -1,6 +1,6 @@
 """Decide which rows are used, and keep count of why the others are not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,6 +33,7 @@ class Selection:
     def __init__(self, scope: Scope, timefix: bool, exposure: bool = False) -> None:
         self.scope, self.index, self.timefix = scope, scope.table.index, timefix
         self.exposure = exposure  # whether an offset of -inf is allowed, as the log of none
+        self.optional: Collection[str] = ()  # the variables that a row may lack
         self.unexposed = np.zeros(len(self.index), dtype=bool)
         self.kept = np.ones(len(self.index), dtype=bool)
         self.missing = np.zeros(len(self.index), dtype=bool)
@@ -49,7 +50,7 @@ class Selection:
         if np.count_nonzero(missing := missing_of(result)):
             undefined = missing & self.scope.undefined
             self.faults.append((f"{label} is undefined (NaN)", undefined))
-            self.missing |= missing & ~undefined
+            self.missing |= missing & ~undefined & (label not in self.optional)
             self.gaps[label] = int(missing.sum())
         return result
 

@@ -17,13 +17,15 @@ from survkit.estimation.fit import Fit
 from survkit.estimation.model import Model
 from survkit.frame import Rows
 from survkit.frame.arguments import check_robust, option_values
-from survkit.frame.causes import EVENT_FREE, EVENT_FREE_NOTE
+from survkit.frame.causes import state_remarks
 from survkit.frame.rows import response_of
+from survkit.frame.starts import describe_start, start_at
+from survkit.frame.subjects import continued_rows
 from survkit.models.cox.curves import CoxBaseline
 from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.models.interval_cox.curves import IntervalBaseline
-from survkit.models.multistate.cause_specific import CauseSpecificFit
-from survkit.models.multistate.curves import CauseSpecificBaseline
+from survkit.models.multistate.curves import TransitionBaselines
+from survkit.models.multistate.fitted import MultiStateFit
 from survkit.prediction.curve_tables import Curves
 from survkit.prediction.interval_tables import IntervalTables
 from survkit.prediction.prediction_handlers import lacks_curves
@@ -41,6 +43,7 @@ def model_curves(
     conf_type: str | None = None,
     conf_int: float | None = None,
     start_time: float | None = None,
+    p0: Any = None,
     robust: bool | None = None,
 ) -> Curves:
     """Return a fit's curves for some rows or covariate paths; see `survkit.survfit`."""
@@ -48,26 +51,20 @@ def model_curves(
         raise SurvkitError(f"survfit() does not apply to this fit: {reason}.")
     check_robust(fit.robust, robust)
     if start_time is not None:
-        start_time = fit._response.matched(np.array([start_time])).item()
+        start_time = start_at(fit._response, start_time)
     no_errors = fit._why_not("se_fit")
     if no_errors and (conf_type or conf_int):
         raise SurvkitError(f"conf_type= and conf_int= do not apply here: {no_errors}.")
     baseline = fit._predictor(se=False).baseline
-    stepped = isinstance(baseline, CoxBaseline | CauseSpecificBaseline)
+    stepped = isinstance(baseline, CoxBaseline | TransitionBaselines)
     if id is None:
         (rows, labels), curve = curve_rows(fit, newdata, at), None
     elif newdata is None or at is not None or not stepped:
         raise SurvkitError("id= joins the rows of newdata into covariate paths, for a Cox model.")
     else:
         rows, labels, curve = _paths(fit, newdata, id)
-    # As for Kaplan-Meier, an event at the very start counts.
     jumps = stepped or isinstance(baseline, IntervalBaseline)
-    given = (
-        None
-        if start_time is None
-        else np.full(rows.n, np.nextafter(start_time, -np.inf) if jumps else start_time)
-    )
-    predicted = fit.curves(rows, given, se=True, robust=robust)
+    predicted = fit._curves_from(rows, start_time, p0, True, robust)
     shared: dict[str, Any] = {
         "_frame": fit.frame if isinstance(fit, Fit) else None,
         "labels": labels,
@@ -82,12 +79,15 @@ def model_curves(
         "_covariates": rows if curve is None else None,
     }
     if isinstance(baseline, IntervalBaseline):
-        shared["remarks"] += baseline.remarks(rows.stratum_codes, given)
+        shared["remarks"] += baseline.remarks(rows.stratum_codes, predicted.given)
     if isinstance(predicted, IntervalCurves):
         _require_steps(predicted.start <= predicted.jumps.last_times[predicted.codes], labels)
         return IntervalTables(**shared, predicted=predicted)
     if not isinstance(predicted, StepCurves):
         return Curves(**shared, predicted=predicted)
+    if predicted.initial is not None:
+        initial = predicted.initial[:, predicted.stratum]
+        shared["_starting"] = describe_start(shared["start"], initial, fit._response)
     if not isinstance(fit, Fit):
         predicted = predicted if curve is None else _joined(predicted, rows, curve)[0]
         _require_steps(predicted.start < predicted.follow_up, labels)
@@ -104,7 +104,7 @@ def _remarks(fit: Model, predicted: PredictedCurves, robust: bool | None) -> tup
     if fit.robust and not no_errors and robust is not False:
         remarks.append(f"The standard errors are {fit._variance_name}.")
     remarks += [UNDETERMINED] * isinstance(predicted, IntervalCurves)
-    remarks += [EVENT_FREE_NOTE] * (EVENT_FREE in predicted.states)
+    remarks += state_remarks(fit._response) * (len(predicted.states) > 1)
     return tuple(remarks)
 
 
@@ -112,8 +112,11 @@ def _with_counts(
     fit: Fit, rows: Rows, predicted: StepCurves, curve: Ints | None
 ) -> tuple[StepCurves, Counts]:
     """Count the fitted rows beside each curve, and join the rows of any covariate paths."""
-    part = fit.parts[0] if isinstance(fit, CauseSpecificFit) else cast(PartialLikelihoodFit, fit)
-    counts = Counts.of(fit.frame, part.model.every_time, rows.stratum_codes)
+    model = fit._model if isinstance(fit, MultiStateFit) else cast(PartialLikelihoodFit, fit).model
+    goes_on = (
+        continued_rows(fit.frame, fit.frame.stratum_codes) if fit.response.multistate else None
+    )
+    counts = Counts.of(fit.frame, model.every_time, rows.stratum_codes, goes_on)
     counts = counts if predicted.given is None else replace(counts, start=predicted.given)
     if curve is None:
         return predicted, counts

@@ -1,12 +1,13 @@
 """The nonparametric estimate that suits a response."""
 
 from dataclasses import replace
-
-import numpy as np
+from typing import Any
 
 from survkit.errors import SurvkitError
 from survkit.formula.values import Factor
 from survkit.frame import ModelFrame
+from survkit.frame.causes import ONLY_STATES
+from survkit.frame.starts import start_at
 from survkit.frame.subjects import continued_rows
 from survkit.nonparametric.kaplan_meier import kaplan_meier
 from survkit.nonparametric.turnbull import turnbull_curves
@@ -20,10 +21,13 @@ def observed_estimate(
     stype: int = 1,
     ctype: int = 1,
     start_time: float | None = None,
+    p0: Any = None,
 ) -> Curves:
     """Return Kaplan and Meier's, Aalen and Johansen's or Turnbull's curves for a frame's groups."""
     if start_time is not None:
-        start_time = frame.response.matched(np.array([start_time])).item()
+        start_time = start_at(frame.response, start_time)
+    if p0 is not None and not frame.response.causes:
+        raise SurvkitError(ONLY_STATES)
     if frame.response.kind not in ("left", "interval"):
         return kaplan_meier(
             frame,
@@ -32,6 +36,7 @@ def observed_estimate(
             stype=stype,
             ctype=ctype,
             start_time=start_time,
+            p0=p0,
         )
     if conf_type or (stype, ctype) != (1, 1):
         raise SurvkitError(

@@ -1,6 +1,7 @@
-"""Curves of right-censored rows: Kaplan-Meier's, and for competing risks Aalen and Johansen's."""
+"""Curves of right-censored rows: Kaplan-Meier's, and for several states Aalen and Johansen's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,13 @@ from survkit.curves.bandwidths import first_entries
 from survkit.errors import SurvkitError
 from survkit.formula.values import Factor
 from survkit.frame import ModelFrame
-from survkit.frame.causes import EVENT_FREE_NOTE, require_single_events
+from survkit.frame.causes import require_single_events, state_remarks
 from survkit.frame.grouping import groups_of
 from survkit.frame.sampling import count_distinct
+from survkit.frame.starts import describe_start, start_of, starting_rows
 from survkit.frame.subjects import continued_rows
-from survkit.nonparametric.product_limit import ObservedCurves, observed_curves
+from survkit.nonparametric.aalen_johansen import Start, aalen_johansen
+from survkit.nonparametric.product_limit import ObservedCurves, survival_curves
 from survkit.prediction.step_tables import StepTables
 from survkit.risk_sets.counts import Counts
 from survkit.risk_sets.timeline import risk_sets
@@ -31,6 +34,8 @@ class KaplanMeier(StepTables):
     @property
     def loglik(self) -> float:
         """The log likelihood of the rows, with the curves as their distributions."""
+        if self._starting:
+            raise SurvkitError("Multi-state curves have no log likelihood here.")
         hazards, counts = self.predicted.hazards, self.counts
         falls = hazards if self.predicted.product_limit else -np.expm1(-hazards)
         events, causes = np.array(list(counts.n_event.values())), slice(len(hazards) > 1, None)
@@ -87,49 +92,66 @@ def kaplan_meier(
     stype: int,
     ctype: int,
     start_time: float | None,
+    p0: Any = None,
 ) -> KaplanMeier:
     """Estimate the curves of each group of a frame."""
-    title, method, remarks = "Kaplan-Meier estimate", "Kaplan-Meier", tuple[str, ...]()
-    if frame.response.kind == "competing":
+    several = frame.response.kind == "competing"
+    if several and (stype, ctype) != (1, 1):
+        raise SurvkitError("stype and ctype do not apply to Aalen-Johansen curves.")
+    if several and frame.sampling.id is None:
         require_single_events(frame)
-        if (stype, ctype) != (1, 1):
-            raise SurvkitError(
-                "stype and ctype do not apply to the Aalen-Johansen curves of competing risks."
-            )
-        title, method, remarks = "Aalen-Johansen estimate", "Aalen-Johansen", (EVENT_FREE_NOTE,)
-    elif stype == 2:
-        source = "Nelson-Aalen" if ctype == 1 else "Fleming-Harrington"
-        title, method = f"Survival as exp(-H), from the {source} cumulative hazard H", "exp(-H)"
-    frame = frame if start_time is None else _from_time(frame, start_time)
-    response, groups = frame.response, groups_of(frame, with_strata=True)
-    sets = risk_sets(response.time, response.entry, groups.codes)
-    counts = Counts.of(frame, sets, np.arange(len(groups.levels)))
-    if frame.sampling.id and (continued := continued_rows(frame, groups.codes)).any():
-        censored = ~response.event & ~continued
-        counts = replace(counts, n_censor=sets.at_exit(censored * frame.sampling.row_weights))
-    start = min(0.0, float(sets.time.min())) if start_time is None else start_time
-    entries = first_entries(response.entry, groups.codes)
-    first_times = (
-        np.full(len(groups.levels), start) if entries is None else entries.clip(start_time, np.inf)
+    start = start_of(frame, start_time)
+    frame = _from_time(
+        frame, start, "start_time" if start_time is not None else "the first transition"
     )
+    response, groups = frame.response, groups_of(frame, with_strata=True)
+    codes, labels, starting = groups.codes, groups.levels, ""
+    continued = continued_rows(frame, codes) if frame.sampling.id else None
+    entries = first_entries(response.entry, codes)
+    first_times = (
+        np.full(len(labels), start) if entries is None else entries.clip(start_time, np.inf)
+    )
+    if several:
+        begin = Start.of(frame, codes, start, starting_rows(response, codes, start), p0)
+        counts = Counts.of(frame, begin.risk_sets(frame, codes), np.arange(len(labels)), continued)
+        predicted = aalen_johansen(counts, labels, begin, first_times)
+        if predicted.initial is not None:
+            starting = describe_start(start, begin.probabilities, response)
+    else:
+        sets = risk_sets(response.time, response.entry, codes)
+        counts = Counts.of(frame, sets, np.arange(len(labels)), continued)
+        predicted = survival_curves(counts, labels, start, first_times, stype, ctype)
+    title, method = _names(several, stype, ctype)
     return KaplanMeier(
         _frame=frame,
-        labels=groups.levels,
+        labels=labels,
         groups=groups,
-        predicted=observed_curves(counts, groups.levels, start, first_times, stype, ctype),
+        predicted=predicted,
         counts=counts,
         title=title,
         method=method,
-        remarks=remarks,
+        remarks=state_remarks(response),
         conf_int=conf_int,
         conf_type=conf_type,
         start=start,
         start_time=start_time,
+        _starting=starting,
     )
 
 
-def _from_time(frame: ModelFrame, start: float) -> ModelFrame:
+def _names(several: bool, stype: int, ctype: int) -> tuple[str, str]:
+    """Return the estimate's name in a printout, and in a legend."""
+    if stype == 2:
+        source = "Nelson-Aalen" if ctype == 1 else "Fleming-Harrington"
+        return f"Survival as exp(-H), from the {source} cumulative hazard H", "exp(-H)"
+    method = "Aalen-Johansen" if several else "Kaplan-Meier"
+    return f"{method} estimate", method
+
+
+def _from_time(frame: ModelFrame, start: float, what: str) -> ModelFrame:
+    if frame.response.time.min() >= start:
+        return frame
     kept = np.flatnonzero(frame.response.time >= start)
     if not len(kept):
         raise SurvkitError(f"No row is still followed at start_time={start:g}.")
-    return frame.keeping(kept, "ending before start_time")
+    return frame.keeping(kept, f"ending before {what}")

@@ -1,5 +1,6 @@
 """The Kaplan-Meier, Nelson-Aalen and Aalen-Johansen estimates, as predicted curves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,14 +13,13 @@ from survkit.curves.jackknife import Jackknife, StepwiseJackknife
 from survkit.curves.paths import Derivatives, Increments, Paths
 from survkit.curves.steps import StepCurves
 from survkit.errors import listing, warn
-from survkit.frame.causes import states_of
 from survkit.frame.sampling import Sampling, count_distinct
 from survkit.inference.covariance import Covariance
 from survkit.inference.estimates import Estimate
 from survkit.inference.intervals import probability
 from survkit.numerics.kernels import Kernel
 from survkit.risk_sets.counts import Counts
-from survkit.risk_sets.influence import hazard_influence
+from survkit.risk_sets.influence import Influence, hazard_influence
 from survkit.risk_sets.timeline import RiskSets, Timeline
 
 _NO_COEFFICIENTS = Covariance(np.empty((0, 0)), np.empty((0, 0)))
@@ -36,7 +36,8 @@ class ObservedCurves(StepCurves):
     known : ndarray
         1 for each stratum, but NaN if its robust variance would rest on a single cluster.
     at_risk : ndarray
-        The weight at risk, in units of the mean of any sampling weights.
+        The weight at risk, perhaps of each transition, in units of the mean of any sampling
+        weights.
     first_times : ndarray
         When each stratum's follow-up starts.
     nelson_aalen : ObservedCurves or None
@@ -58,6 +59,8 @@ class ObservedCurves(StepCurves):
 
     @property
     def follow_up(self) -> Floats:
+        if self.initial is not None:
+            return super().follow_up
         emptied = np.where((self.hazards[0] == 1) & self.product_limit, self.timeline.time, -np.inf)
         last = np.maximum.reduceat(emptied, self.timeline.strata.first)[self.stratum]
         reaches_zero = last > (-np.inf if self.given is None else self.given)
@@ -69,7 +72,8 @@ class ObservedCurves(StepCurves):
     def evidence(self, code: int, state: int) -> Evidence:
         slots = self._slots(code)
         slots = slots[self.hazards[state, slots] > 0]
-        at_risk, span = self.at_risk[slots], (self.first_times[code], self.last_times[code])
+        at_risk = np.broadcast_to(self.at_risk, self.hazards.shape)[state, slots]
+        span = (self.first_times[code], self.last_times[code])
         events = self.hazards[state, slots] * at_risk
         return Evidence(*span, self.timeline.time[slots], events, at_risk)
 
@@ -103,65 +107,75 @@ def observed_curves(
     labels: tuple[str, ...],
     start: float,
     first_times: Floats,
-    stype: int,
-    ctype: int,
+    hazards: Floats,
+    errors: HazardErrors,
 ) -> ObservedCurves:
-    """Estimate a curve in each stratum of the counts."""
-    frame, sets, n_risk = counts.frame, counts.sets, counts.n_risk
-    hazards, sampling = np.array(list(counts.n_event.values())) / n_risk, frame.sampling
-    _warn_of_early_zero(sets, hazards[0] == 1, labels)
-    # Under competing risks the jackknife is the only variance, so robust=False only drops clusters.
-    jackknife = sampling.robust or len(hazards) > 1
-    sampling = sampling if sampling.robust else replace(sampling, cluster=None)
-
-    def errors(variance: Floats) -> HazardErrors:
-        return HazardErrors(_NO_COEFFICIENTS, sets.strata, variance[None])
-
-    curves = ObservedCurves(
-        states=states_of(frame.response.causes),
+    """Return the product-limit curve of these increments in each stratum of the counts."""
+    frame, sets, sampling = counts.frame, counts.sets, counts.frame.sampling
+    if not frame.response.multistate:
+        _warn_of_early_zero(sets, hazards[0] == 1, labels)
+    return ObservedCurves(
+        states=frame.response.states,
         timeline=Timeline(sets.time, sets.strata),
         last_times=sets.time[sets.strata.last],
         first_time=start,
         codes=counts.codes,
         rows=counts.codes,
-        errors=_jackknife(counts, (hazards[1:] if len(hazards) > 1 else hazards) / n_risk, sampling)
-        if jackknife
-        else errors(hazards[0] * (1 - hazards[0]) / n_risk),
+        errors=errors,
         product_limit=True,
         hazards=hazards,
-        at_risk=n_risk / sampling.scale,
+        at_risk=counts.n_risk / sampling.scale,
         first_times=first_times,
         known=_several_units(sets, sampling, labels) if sampling.robust else np.ones(len(labels)),
     )
-    if len(hazards) > 1:
-        return curves
-    increment, variance, robust = hazards[0], hazards[0] / n_risk, curves.errors
+
+
+def survival_curves(
+    counts: Counts,
+    labels: tuple[str, ...],
+    start: float,
+    first_times: Floats,
+    stype: int,
+    ctype: int,
+) -> ObservedCurves:
+    """Return Kaplan and Meier's curves, or exp(-H), with the cumulative hazard H."""
+    sets, n_risk, n_event = counts.sets, counts.n_risk, counts.n_event[""]
+    sampling, event = counts.frame.sampling, counts.frame.response.event
+
+    def errors(drift: Floats, variance: Floats) -> HazardErrors:
+        if not sampling.robust:
+            return HazardErrors(_NO_COEFFICIENTS, sets.strata, variance[None])
+        influence = share_influence(
+            sets, event, np.ones(sampling.n), drift * n_risk / n_event, drift
+        )
+        return jackknife(sets, sampling, [influence])
+
+    increment = n_event / n_risk
+    variance = increment / n_risk
+    own = errors(variance, variance * (1 - increment))
+    curves = observed_curves(counts, labels, start, first_times, increment[None], own)
     if ctype == 2:
-        n_event = counts.n_event[""]
-        deaths = sets.at_exit(frame.response.event) if sampling.kind == "sampling" else n_event
+        deaths = sets.at_exit(event) if sampling.kind == "sampling" else n_event
         increment, variance = _untied(n_risk, n_event, deaths)
-        robust = _jackknife(counts, variance[None], sampling) if jackknife else None
-    nelson_aalen = replace(
-        curves,
-        hazards=increment[None],
-        product_limit=False,
-        errors=robust if jackknife else errors(variance),
-    )
+    own = own if sampling.robust and ctype == 1 else errors(variance, variance)
+    nelson_aalen = replace(curves, hazards=increment[None], product_limit=False, errors=own)
     return replace(curves, nelson_aalen=nelson_aalen) if stype == 1 else nelson_aalen
 
 
-def _jackknife(counts: Counts, drifts: Floats, sampling: Sampling) -> Jackknife:
-    """`drifts` say how each cause's increments fall with the weight at risk."""
-    sets, response, influences = counts.sets, counts.frame.response, []
-    causes = range(1, len(response.causes) + 1)
-    endings = [response.cause == k for k in causes] or [response.event]
-    events = list(counts.n_event.values())[-len(endings) :]
-    for ends, n_event, drift in zip(endings, events, drifts, strict=True):
-        # Scaling all the weights changes no increment, so the events' influence cancels the drift.
-        jump = np.where(ends, (drift * counts.n_risk / n_event)[sets.exit], 0)
-        influences.append(hazard_influence(sets, jump, np.ones(sampling.n), drift))
-    dfbeta = np.empty((sampling.unit_codes.max() + 1, 0))
-    shared = _NO_COEFFICIENTS, sets.strata, drifts, sampling, dfbeta
+def share_influence(
+    sets: RiskSets, ends: Bools, at_risk: Floats, jump: Floats, drift: Floats
+) -> Influence:
+    """Return the influence on a hazard to which each event adds its slot's `jump`.
+
+    `drift` says how the increments fall with the weight at risk.
+    """
+    return hazard_influence(sets, np.where(ends, jump[sets.exit], 0), at_risk, drift)
+
+
+def jackknife(sets: RiskSets, sampling: Sampling, influences: Sequence[Influence]) -> Jackknife:
+    """Return the infinitesimal jackknife of some hazards that have no coefficients."""
+    dfbeta, unused = np.empty((sampling.unit_codes.max() + 1, 0)), (len(influences), len(sets))
+    shared = _NO_COEFFICIENTS, sets.strata, np.zeros(unused), sampling, dfbeta
     return StepwiseJackknife(*shared, sets, influences)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import rcParams
 
 from survkit.errors import SurvkitError
-from survkit.frame.causes import EVENT_FREE
+from survkit.frame.transitions import EVENT_FREE
 from survkit.models.parametric.model import ParametricModel
 from survkit.nonparametric.kaplan_meier import KaplanMeier
 from survkit.plots import canvas, lines, styles

@@ -18,7 +18,7 @@ from survkit.formula.values import Factor
 from survkit.frame.causes import ONLY_COMPETING
 from survkit.models.cox.net.fitted import CoxnetFit
 from survkit.models.curves import model_curves
-from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.fitted import CauseSpecificFit
 from survkit.nonparametric.curves import regrouped_estimate
 from survkit.plots import curves, incidence
 from survkit.plots.checks import draw_drift, draw_gof

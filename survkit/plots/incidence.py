@@ -10,7 +10,8 @@ import pandas as pd
 from survkit.curves.smoothing import refuse_bandwidth
 from survkit.dispatch import call_with
 from survkit.errors import SurvkitError, choose
-from survkit.frame.causes import EVENT_FREE, cause_code
+from survkit.frame.causes import cause_code
+from survkit.frame.transitions import EVENT_FREE
 from survkit.plots import canvas, styles
 from survkit.plots.curves import draw_traces, require_few
 from survkit.plots.options import Options

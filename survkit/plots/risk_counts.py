@@ -9,7 +9,7 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, choose
-from survkit.frame.causes import EVENT_FREE
+from survkit.frame.transitions import EVENT_FREE
 from survkit.nonparametric.curves import regrouped_estimate
 from survkit.nonparametric.turnbull.counts import expected_counts
 from survkit.nonparametric.turnbull.curves import TurnbullCurves

@@ -15,7 +15,7 @@ from survkit.curves.pointwise_errors import NeedsRows
 from survkit.curves.smoothing import SmoothedHazards, refuse_bandwidth
 from survkit.errors import SurvkitError, warn
 from survkit.frame.arguments import as_times
-from survkit.frame.causes import EVENT_FREE
+from survkit.frame.transitions import EVENT_FREE
 from survkit.nonparametric.kaplan_meier import KaplanMeier
 from survkit.prediction.curve_tables import Curves
 

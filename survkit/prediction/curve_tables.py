@@ -14,6 +14,7 @@ from survkit.estimation.model import Model, needs_data
 from survkit.formula.values import Factor
 from survkit.frame import ModelFrame, Response, Rows
 from survkit.frame.arguments import as_times
+from survkit.frame.causes import NOT_MULTISTATE
 from survkit.frame.description import frame_facts
 from survkit.frame.grouping import group_of_rows, rows_of_groups
 from survkit.inference.contrasts import contrast_table
@@ -84,6 +85,7 @@ class Curves(Displayed, Plotted):
     remarks: tuple[str, ...] = ()
     groups: Factor | None = None
     reverse: bool = False
+    _starting: str = ""  # when and in which states multi-state curves start
     _model: Model | None = None
     _covariates: Rows | None = None  # those of each of a model's curves, unless they change
 
@@ -125,7 +127,7 @@ class Curves(Displayed, Plotted):
 
     @property
     def states(self) -> tuple[str, ...]:
-        """Under competing risks, "(s0)" for free of every event, and the causes."""
+        """The states, if there are several: for competing risks, "(s0)" and then the causes."""
         return tuple(filter(None, self.predicted.states))
 
     @property
@@ -186,6 +188,11 @@ class Curves(Displayed, Plotted):
                 "The variance of these curves was set by survfit(). Pass robust= there."
             )
         assert self.groups is not None
+        if given is not None and self._starting:
+            raise SurvkitError(
+                "given= does not say which state a subject is in. Pass start_time= and p0= to"
+                " survfit()."
+            )
         positions = group_of_rows(self.frame, self.groups, rows)
         return replace(self._of_groups(se).take(positions), given=given)
 
@@ -311,17 +318,19 @@ class Curves(Displayed, Plotted):
         """Return a state's columns of `tidy`."""
         state = curves.states[name]
         p = on_scale(curves.probability(times, state), self.conf_type)
-        cumhaz = curves.cumhaz(times, state)
         low, high = self._interval(p)
         unknown = np.full(times.shape, np.nan)
-        return {
+        columns = {
             "pstate" if name else "surv": p.value,
             "std_error": unknown if p.error is None else p.std_error,
             "conf_low": low,
             "conf_high": high,
-            "cumhaz": cumhaz.value,
-            "cumhaz_se": unknown if cumhaz.error is None else cumhaz.std_error,
         }
+        if self._response.multistate:  # its cumulative hazards are those of transitions
+            return columns
+        cumhaz = curves.cumhaz(times, state)
+        error = unknown if cumhaz.error is None else cumhaz.std_error
+        return columns | {"cumhaz": cumhaz.value, "cumhaz_se": error}
 
     def _interval(self, estimate: Estimate) -> tuple[Floats, Floats]:
         if estimate.error is None:
@@ -379,6 +388,7 @@ class Curves(Displayed, Plotted):
 
     def _facts(self) -> dict[str, str]:
         given = {} if self.start_time is None else {"Given": f"survival to time {self.start:g}"}
+        given = {"Start": self._starting} if self._starting else given
         scale = (
             {"Confidence interval": f"{self.conf_type} scale"}
             if self.conf_type not in (None, "none")
@@ -410,4 +420,4 @@ class Curves(Displayed, Plotted):
         return self.frame if newdata is None else self.frame.new_rows(newdata, response=response)
 
     def _why_not(self, what: str) -> str | None:
-        return None
+        return NOT_MULTISTATE.get(what) if self._response.multistate else None

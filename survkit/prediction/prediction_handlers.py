@@ -15,8 +15,9 @@ from survkit.errors import SurvkitError
 from survkit.estimation.model import Model
 from survkit.frame import Rows
 from survkit.frame.rows import offset_of, response_of
+from survkit.frame.starts import start_at
 from survkit.inference.estimates import Estimate
-from survkit.inference.intervals import on_scale
+from survkit.inference.intervals import bounded, on_scale
 from survkit.prediction.curve_tables import Curves
 from survkit.prediction.prediction_verb import Request
 from survkit.prediction.registry import Function, Source, register_prediction
@@ -77,7 +78,14 @@ def risk(fit: Model, request: Request) -> Estimate:
 def requested_curves(fit: Source, request: Request) -> PredictedCurves:
     """Return the curves of a request's rows."""
     _require_errors(fit, request, "se_fit")
-    given = request.given
+    given, p0, start = request.given, request.options.get("p0"), request.options.get("start_time")
+    if p0 is not None or start is not None:
+        if isinstance(fit, Curves):
+            raise SurvkitError("For curves from data, pass p0= and start_time= to survfit().")
+        if given is not None:
+            raise SurvkitError("given= does not go with p0= or start_time=. Use start_time=.")
+        start = None if start is None else start_at(fit._response, start)
+        return fit._curves_from(request.rows, start, p0, request.se_fit, request.robust)
     entry = response_of(request.rows).entry if request.own_times else None
     if entry is not None and fit._counts_from_entry:
         # A (start, stop] row's covariates say nothing of the time before it.
@@ -184,6 +192,26 @@ def incidence(fit: Source, request: Request) -> Estimate:
     return _known(estimate, curves, request)
 
 
+def _curves_of_states(fit: Source, request: Request) -> PredictedCurves:
+    if request.given is not None and fit._response.multistate:
+        raise SurvkitError(
+            "given= does not say which state a subject is in. Use start_time= and p0=."
+        )
+    return requested_curves(fit, request)
+
+
+_STATES = ("state", "p0", "start_time", "extend")
+
+
+@_from_curves("pstate", *_STATES, "conf_type", columns="times", unless=_lacks_causes)
+def state_probability(fit: Source, request: Request) -> Estimate:
+    """The probability of being in one state."""
+    curves = _curves_of_states(fit, request)
+    state = curves.state_named(fit._response, request.options.get("state"))
+    estimate = on_scale(curves.probability(request.at, state), _conf_type(fit, request))
+    return _known(estimate, curves, request)
+
+
 def _lacks_quantiles(fit: Source) -> str | None:
     if fit._response.causes:
         return "each state has its own; use quantile() on the curves of survfit()"
@@ -220,9 +248,13 @@ def mean(fit: Source, request: Request) -> Estimate:
     return cast(ContinuousCurves, requested_curves(fit, request)).mean()
 
 
-@_from_curves("rmst", "extend", "cause", columns="times")
+@_from_curves("rmst", *_STATES, "cause", columns="times")
 def restricted_mean(fit: Source, request: Request) -> Estimate:
-    """E[min(T, t)]; with a `cause`, the mean time lost to it."""
-    curves, cause = requested_curves(fit, request), request.options.get("cause")
-    state = curves.state_of_mean(fit._response, cause)
-    return _known(curves.restricted_mean(request.at, state), curves, request)
+    """E[min(T, t)]; with a `cause`, the mean time lost to it; with a `state`, the time in it."""
+    curves, named = _curves_of_states(fit, request), request.options.get("state")
+    state = curves.state_of_mean(fit._response, request.options.get("cause"), named)
+    mean = curves.restricted_mean(request.at, state)
+    if named is not None and not state:  # like the other states' times, it counts from the start
+        error = None if mean.error is None else mean.std_error
+        mean = bounded((mean.value - curves.start).clip(0), error, 0, request.at - curves.start)
+    return _known(mean, curves, request)

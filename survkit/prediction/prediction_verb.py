@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats, Ints
-from survkit.errors import SurvkitError, listing, public, suggest
+from survkit.errors import SurvkitError, choose, listing, public, suggest
 from survkit.estimation.model import Model, require_model
 from survkit.frame import Rows
 from survkit.frame.arguments import (
@@ -18,6 +18,7 @@ from survkit.frame.arguments import (
     check_robust,
     option_values,
 )
+from survkit.frame.causes import cause_or_transition
 from survkit.frame.new_data import new_rows
 from survkit.frame.rows import on_input_rows, response_of
 from survkit.inference.estimates import Estimate, normal_quantile
@@ -86,6 +87,7 @@ class Prediction:
     Attributes
     ----------
     fit, se_fit, conf_low, conf_high : Series or DataFrame
+        Each can also be had by its name, as in `result["fit"]`.
 
     Examples
     --------
@@ -100,6 +102,9 @@ class Prediction:
     se_fit: Any
     conf_low: Any
     conf_high: Any
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[choose("name", name, vars(self))]
 
     def to_frame(self) -> pd.DataFrame:
         """Return the four parts side by side."""
@@ -124,6 +129,10 @@ def predict(
     se_fit: bool = False,
     level: float | None = None,
     cause: Any = None,
+    state: Any = None,
+    transition: Any = None,
+    p0: Any = None,
+    start_time: float | None = None,
     reference: str | None = None,
     conf_type: str | None = None,
     extend: bool | None = None,
@@ -155,6 +164,12 @@ def predict(
         The confidence level: by default 0.95, or that of the curves.
     cause : str or number, optional
         The cause, under competing risks.
+    state : str, optional
+        With several states, that whose probability ("pstate") or mean time ("rmst") is wanted.
+    transition : str, optional
+        The transition of a hazard or linear predictor, such as "1:2".
+    p0, start_time : optional
+        When a model's "pstate" and "rmst" start, and in which states; see `survfit`.
     reference : {"strata", "sample", "zero"}, optional
         The row against which a linear predictor is measured. The default depends on the model.
     conf_type : {"log-log", "log", "plain", "logit", "arcsin"}, optional
@@ -196,8 +211,9 @@ def predict(
         level = fit.conf_int if isinstance(fit, Curves) else 0.95
     normal_quantile(level)
     check_robust(fit.frame.sampling.robust if isinstance(fit, Curves) else fit.robust, robust)
-    named = {"cause": cause, "reference": reference, "conf_type": conf_type, "extend": extend}
-    named["bandwidth"] = bandwidth
+    named = {"reference": reference, "conf_type": conf_type, "extend": extend, "state": state}
+    named |= {"bandwidth": bandwidth, "p0": p0, "start_time": start_time}
+    named["cause"] = cause_or_transition(fit._response, cause, transition)
     options |= {option: value for option, value in named.items() if value is not None}
     _check_options(fit, name, handler, {"times": times, "p": p, "given": given, **options})
     points = times if handler.columns == "times" else p

@@ -35,7 +35,7 @@ class Handler:
 class ResidualHandler(Handler):
     """See `register_residual`."""
 
-    columns: Literal["coefficients", "terms", "ends"] | Sequence[str] | None
+    columns: Literal["coefficients", "terms", "ends", "transitions"] | Sequence[str] | None
     weighted: bool | Literal["frequency", "sampling"]
     per_event: bool
     finish: Callable[[Any, Floats], Floats] | None
@@ -126,7 +126,7 @@ def register_residual(
     fit_class: type[Fit],
     name: str,
     *,
-    columns: Literal["coefficients", "terms", "ends"] | Sequence[str] | None = None,
+    columns: Literal["coefficients", "terms", "ends", "transitions"] | Sequence[str] | None = None,
     weighted: bool | Literal["frequency", "sampling"] = False,
     per_event: bool = False,
     finish: Callable[[Any, Floats], Floats] | None = None,
@@ -140,7 +140,7 @@ def register_residual(
         The class of fit that offers it, with its subclasses.
     name : str
         The value of `type=`.
-    columns : {"coefficients", "terms", "ends"} or sequence of str, optional
+    columns : {"coefficients", "terms", "ends", "transitions"} or sequence of str, optional
         What the columns of a two-dimensional result stand for.
     weighted : bool, "frequency" or "sampling", default False
         Whether `residuals` multiplies by the case weights unless told otherwise, or the only kind

@@ -95,6 +95,8 @@ def _column_labels(fit: Fit, handler: ResidualHandler) -> "pd.Index[Any]":
         return fit.coef.index
     if handler.columns == "terms":
         return term_labels(fit)
+    if handler.columns == "transitions":
+        return pd.Index(fit.response.moves.labels, name="transition")
     return pd.Index(END_LABELS if handler.columns == "ends" else list(handler.columns or ()))
 
 

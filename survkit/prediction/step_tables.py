@@ -1,7 +1,7 @@
 """The tables of curves that step at observed times, with their numbers at risk."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.steps import LEVEL_TOLERANCE, StepCurves, crossing
+from survkit.errors import SurvkitError
 from survkit.numerics.segments import Segments, spread_ranges
 from survkit.prediction.curve_tables import Curves
 from survkit.risk_sets.counts import Counts
@@ -37,14 +38,26 @@ class EventTimeTables(Curves):
                 np.nan,
             )
 
-        for name, state in self.predicted.states.items():
+        for name, state in self._monotone_states().items():
             value, _, low, high, *_ = estimates[name].values()
-            curves = (1 - value, 1 - high, 1 - low) if state else (value, low, high)
+            rises = state or self._response.multistate
+            curves = (1 - value, 1 - high, 1 - low) if rises else (value, low, high)
             columns[name] = {
                 key: np.array([times(falling, share) if share else self.starts for share in p])
                 for key, falling in zip(("estimate", "conf_low", "conf_high"), curves, strict=True)
             }
         return self._long("p", p, columns)
+
+    def _monotone_states(self) -> dict[str, int]:
+        """Return the states that have quantiles. In a multi-state model, none may leave them."""
+        states, transitions = self.predicted.states, self._response.transitions
+        left = transitions.origins.tolist() if transitions and self._response.multistate else []
+        if not (chosen := {name: state for name, state in states.items() if state not in left}):
+            raise SurvkitError(
+                "Only an absorbing state has quantiles, since the probability of any other may"
+                " rise and fall. For the mean time in each state, use rmst()."
+            )
+        return chosen
 
     def _last_steps(self) -> pd.DataFrame:
         last = self.predicted.last_times[None, self.predicted.stratum]
@@ -100,9 +113,9 @@ class StepTables(EventTimeTables):
 
     counts: Counts
 
-    def at_risk(self, times: Floats) -> Floats:
-        """Return the number at risk, with a row for each time and a column for each curve."""
-        at_risk = self.counts.at_risk(times)
+    def at_risk(self, times: Floats, state: str | None = None) -> Floats:
+        """Return the number at risk, in any state or in one, by time and then by curve."""
+        at_risk = (self.counts if state is None else self.counts.of_state(state)).at_risk(times)
         return (
             at_risk
             if self.start_time is None
@@ -122,7 +135,7 @@ class StepTables(EventTimeTables):
         return curve, self.counts.sets.time[slots]
 
     def _counts_at_steps(self, state: str) -> dict[str, Floats]:
-        counts, slots = self.counts, self._slots[1]
+        counts, slots = self.counts.of_state(state), self._slots[1]
         return {
             "n_risk": counts.n_risk[slots],
             "n_event": counts.n_event[state][slots],
@@ -130,16 +143,17 @@ class StepTables(EventTimeTables):
         }
 
     def _counts_at(self, times: Floats) -> dict[str, dict[str, Floats]]:
-        counts, n_risk = self.counts, self.at_risk(times)
-        n_censor = counts.since_last(counts.n_censor, times)
-        return {
-            name: {
-                "n_risk": n_risk,
-                "n_event": counts.since_last(events, times),
-                "n_censor": n_censor,
-            }
-            for name, events in counts.n_event.items()
-        }
+        @cache
+        def of_rows(state: str | None) -> tuple[Floats, Floats]:
+            counts = self.counts if state is None else self.counts.of_state(state)
+            return self.at_risk(times, state), counts.since_last(counts.n_censor, times)
+
+        columns = {}
+        for name, events in self.counts.n_event.items():
+            n_risk, n_censor = of_rows(name if self._response.multistate else None)
+            n_event = self.counts.since_last(events, times)
+            columns[name] = {"n_risk": n_risk, "n_event": n_event, "n_censor": n_censor}
+        return columns
 
     def _take(self, positions: Ints) -> Self:
         return replace(super()._take(positions), counts=self.counts.take(positions))

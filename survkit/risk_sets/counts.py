@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from survkit.arrays import Floats, Ints
+from survkit.arrays import Bools, Floats, Ints
 from survkit.frame import ModelFrame
-from survkit.frame.causes import states_of
 from survkit.numerics.segments import Segments, spread_ranges
 from survkit.risk_sets.timeline import RiskSets, Timeline, lookup, risk_sets
 
@@ -19,9 +18,14 @@ class Counts:
     Attributes
     ----------
     n_event : mapping
-        By the name of the state. That of being free of every event has the events of any cause.
+        The entries into each state, by name. Under competing risks, that of being free of every
+        event has the events of any cause.
     curve, codes, start, stop : ndarray
         Each stretch (start, stop] of a curve, in order, and the stratum that it lies in.
+    weights : ndarray or None
+        Those of the rows that are counted.
+    goes_on : ndarray of bool or None
+        The rows that end with no event, but whose subject goes straight on and so is not censored.
     """
 
     frame: ModelFrame
@@ -33,17 +37,41 @@ class Counts:
     codes: Ints
     start: Floats
     stop: Floats
+    weights: Floats | None
+    goes_on: Bools | None
 
     @classmethod
-    def of(cls, frame: ModelFrame, sets: RiskSets, codes: Ints) -> "Counts":
+    def of(
+        cls, frame: ModelFrame, sets: RiskSets, codes: Ints, goes_on: Bools | None = None
+    ) -> "Counts":
         """Count the rows, for curves that each run through the whole of one stratum."""
         response, ever = frame.response, np.full(len(codes), np.inf)
         n_risk, n_event, n_censor = sets.tally(response.event, frame.weights)
         events = {
-            name: sets.at_exit((response.cause == k) * frame.sampling.row_weights) if k else n_event
-            for name, k in states_of(response.causes).items()
+            name: sets.at_exit((response.destinations == k) * frame.sampling.row_weights)
+            if k or response.multistate
+            else n_event
+            for name, k in response.states.items()
         }
-        return cls(frame, sets, n_risk, events, n_censor, np.arange(len(codes)), codes, -ever, ever)
+        if goes_on is not None:
+            n_censor = sets.at_exit((~response.event & ~goes_on) * frame.sampling.row_weights)
+        stretches = np.arange(len(codes)), codes, -ever, ever
+        return cls(frame, sets, n_risk, events, n_censor, *stretches, frame.weights, goes_on)
+
+    def of_state(self, name: str) -> "Counts":
+        """In a multi-state model, count only the rows in a state as at risk or as censored."""
+        response, sets = self.frame.response, self.sets
+        if not response.multistate:
+            return self
+        inside = response.states_now == response.states[name]
+        weights = inside * self.frame.sampling.row_weights
+        censored = ~response.event if self.goes_on is None else ~response.event & ~self.goes_on
+        n_risk = sets.at_risk(weights)
+        if self.weights is not None:  # fractions do not cancel exactly
+            n_risk *= sets.at_risk(1.0 * inside) > 0
+        return replace(
+            self, n_risk=n_risk, n_censor=sets.at_exit(censored * weights), weights=weights
+        )
 
     def take(self, positions: Ints) -> "Counts":
         """Keep these curves, in this order. The slots stay those of all the rows."""
@@ -62,7 +90,7 @@ class Counts:
         """Return the curve and the slot of each time at which something happens."""
         stretch, slots = spread_ranges(*self.ranges())
         # At some times a subject only passes from one row to the next.
-        happens = (self.n_censor + next(iter(self.n_event.values())) > 0)[slots]
+        happens = (sum(self.n_event.values(), self.n_censor) > 0)[slots]
         return self.curve[stretch[happens]], slots[happens]
 
     def since_last(self, by_slot: Floats, times: Floats) -> Floats:
@@ -81,11 +109,11 @@ class Counts:
         codes = self.codes[np.maximum(stretch, curves.first)]
 
         def before(timeline: RiskSets) -> Floats:
-            running = timeline.strata.cumsum(timeline.at_exit(frame.weights))
+            running = timeline.strata.cumsum(timeline.at_exit(self.weights))
             return lookup(running, timeline.latest(codes, times, "left"))
 
         if frame.response.entry is None:
-            entered = sets.strata.sums(sets.at_exit(frame.weights))[codes]
+            entered = sets.strata.sums(sets.at_exit(self.weights))[codes]
         else:
             entered = before(risk_sets(frame.response.entry, None, sets.strata.codes[sets.exit]))
         at_risk = entered - before(sets)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from survkit.arrays import Floats, Ints
+from survkit.numerics.chains import Chain
 from survkit.risk_sets.timeline import RiskSets, lookup
 
 
@@ -22,10 +23,13 @@ class Influence:
         The functions, by slot.
     changes : ndarray
         For each function, the change in its coefficient at each of the `change_slots`.
+    chain : Chain or None
+        If there is one, the first coefficients are a row vector that it carries from slot to slot.
     """
 
     basis: Floats
     changes: Floats
+    chain: Chain | None = None
 
 
 def change_slots(sets: RiskSets) -> Ints:
@@ -48,9 +52,16 @@ def hazard_influence(sets: RiskSets, jump: Floats, risk: Floats, drift: Floats) 
 
 
 def weighted_influence(
-    sets: RiskSets, hazards: Sequence[Influence], multipliers: Floats, weights: Floats
+    sets: RiskSets,
+    hazards: Sequence[Influence],
+    multipliers: Floats,
+    weights: Floats,
+    chain: Chain | None = None,
 ) -> Influence:
-    """Return the influence on the sum of multipliers[c, t] weights[c, k, s] dH_k(s), for s <= t."""
+    """Return the influence on the sum of multipliers[c, t] weights[c, k, s] dH_k(s), for s <= t.
+
+    A `chain` carries the weights from s to t.
+    """
     slots, strata = change_slots(sets), sets.strata
     basis, changes, constants = [], [], np.zeros((len(multipliers), len(slots)))
     for hazard, weight in zip(hazards, weights.swapaxes(0, 1), strict=True):
@@ -58,9 +69,9 @@ def weighted_influence(
             zip(hazard.basis, hazard.changes, strict=True) if weight.any() else ()
         ):
             steps = function - strata.previous(function, function[strata.first])
-            running = strata.cumsum(weight * steps)
+            running = (chain.carry if chain and steps.any() else strata.cumsum)(weight * steps)
             constants += change * (weight * function - running).take(slots, axis=1)
             if running.any():
                 basis.append((multipliers * running).sum(axis=0))
                 changes.append(change)
-    return Influence(np.array([*multipliers, *basis]), np.array([*constants, *changes]))
+    return Influence(np.array([*multipliers, *basis]), np.array([*constants, *changes]), chain)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, NoReturn, cast
 
 import numpy as np
@@ -18,7 +17,7 @@ from survkit.errors import SurvkitError, listing
 from survkit.estimation.description import coefficient_table
 from survkit.estimation.model import Model, needs_data
 from survkit.frame import Design, ModelFrame, Response, Rows
-from survkit.frame.causes import cause_code
+from survkit.frame.causes import cause_code, transition_code
 from survkit.models.cox.fitted import NO_TIMES, NOT_WITH_TT, OF_TIME, centre_of_offset
 from survkit.models.cox.net.without_errors import WithoutErrors
 from survkit.models.cox.penalised.frailty import NOT_WITH_FRAILTY
@@ -27,8 +26,8 @@ from survkit.models.cox.transforms import TimeTerms
 from survkit.models.fine_gray.fitted import NOT_CONDITIONAL, NOT_FOR_INCIDENCE
 from survkit.models.interval_cox.fitted import NO_CURVE_ERRORS
 from survkit.models.interval_cox.links import Link
-from survkit.models.multistate.cause_specific import positions_by_cause
-from survkit.models.multistate.curves import CauseSpecificCurves
+from survkit.models.multistate.layout import Layout
+from survkit.models.multistate.model import TransitionModel
 from survkit.models.parametric.equations import Equation
 from survkit.models.parametric.families import Family
 from survkit.models.parametric.model import ParametricModel
@@ -263,9 +262,6 @@ class SavedHazards(SavedModel):
         curves = cast(StepCurves, super().curves(rows, given, se))
         if not (curves.errors and self.robust) or robust is False:
             return curves
-        if isinstance(curves, CauseSpecificCurves):
-            causes: Any = [part.curves(rows, se=True) for part in self._parts]
-            curves = replace(curves, causes=causes)
         return replace(curves, errors=self._robust_errors)
 
     @property
@@ -303,19 +299,16 @@ class SavedCoxnet(WithoutErrors, SavedCox):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SavedCauses(SavedCox):
+class SavedCauses(TransitionModel, SavedCox):
     """A model from `coxph` of every cause of competing risks."""
 
     _by_cause: tuple[SavedCox, ...]
+    _layout: Layout
 
     @property
     def causes(self) -> tuple[str, ...]:
         """The causes' labels."""
         return self._response.causes
-
-    @property
-    def main(self) -> slice:
-        return slice(0, len(self.names))
 
     def for_cause(self, cause: Any) -> NoReturn:
         """Raise an error, since one cause's fit is made from the data."""
@@ -329,11 +322,14 @@ class SavedCauses(SavedCox):
         return self._by_cause
 
     def _of_cause(self, cause: Any) -> Model:
-        return self._by_cause[cause_code(self._response, cause) - 1]
+        return self._by_cause[transition_code(self._response, cause) - 1]
 
-    @cached_property
-    def _term_positions(self) -> Mapping[str, Any]:
-        return positions_by_cause(self)
+    @property
+    def _jackknives(self) -> Any:
+        return self._robust_errors, [part._robust_errors for part in self._by_cause]
+
+    def _mix_at(self, time: float) -> Floats:
+        raise needs_data("The mix of states at a start_time")
 
 
 class SavedFineGray(SavedHazards):

@@ -13,12 +13,13 @@ from survkit.errors import SurvkitError, silenced
 from survkit.formula.values import Categories
 from survkit.frame import Accepts
 from survkit.frame.accepts import RESPONSES, UNTIMED
-from survkit.frame.causes import states_of
 from survkit.frame.rows import Schema
+from survkit.frame.transitions import Transitions
 from survkit.inference.covariance import Covariance
 from survkit.models.cox.curves import CoxBaseline
 from survkit.models.interval_cox.links import LINKS
-from survkit.models.multistate.curves import CauseSpecificBaseline
+from survkit.models.multistate.curves import TransitionBaselines
+from survkit.models.multistate.layout import lay_out
 from survkit.models.parametric.distribution import FamilyModel
 from survkit.models.parametric.equations import r_equations, stata_equations
 from survkit.storage.baselines import read_hazards, read_jumps, read_robust_errors
@@ -189,7 +190,7 @@ def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
     stored = read_estimates(file.record("coefficients"), names)
     states = {response.choice("modelled_cause", causes): 1} if kind is SavedFineGray else {"": 0}
     baselines: Sequence[CoxBaseline | None] = [None] * len(suffixes)
-    joint, errors, steps = None, None, _NO_STEPS
+    errors, steps = None, _NO_STEPS
     if _has_baseline(model, schema):
         baselines = found = read_hazards(
             model.record("baseline"), schema, terms, len(suffixes), states, kind is not SavedCoxnet
@@ -197,7 +198,6 @@ def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
         covariance = Covariance(stored.root, stored.directions)
         errors = read_robust_errors(model.record("baseline"), found, covariance)
         steps = np.append(found[0].timeline.time, found[0].last_times)
-        joint = CauseSpecificBaseline(found, states_of(causes))
     if kind is not SavedCauses:
         shared = _shared(file, schema, stored, baselines[0], steps, len(columns))
         if kind is SavedCoxnet:
@@ -214,12 +214,18 @@ def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
                 **shared, _terms_of_time=terms, _robust_errors=errors and errors.of_cause(k, own)
             )
         )
+    design = terms.design if terms else schema.designs["main"]
+    layout, joint = lay_out(Transitions.among_causes(causes), design, None), None
+    if baselines[0]:
+        initial = np.eye(len(causes) + 1)[:, [0] * len(found[0].last_times)]
+        joint = TransitionBaselines(found, layout, found[0].first_time, initial)
     # A row must be estimable for every cause.
     aliasing = [each for part in parts for each in part._points.aliasing]
     predictor = replace(
         parts[0]._points, effects=np.nan_to_num(stored.estimate), baseline=joint, aliasing=aliasing
     )
     return SavedCauses(
+        _layout=layout,
         _stored=stored,
         _described=parts[0]._described,
         _points=predictor,

@@ -15,12 +15,8 @@ from survkit.models.cox.penalised.fitted import PenalisedFit
 from survkit.models.cox.penalised.frailty import FrailtyFit
 from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.models.interval_cox.fitted import IntervalCoxFit
-from survkit.models.multistate.cause_specific import (
-    CauseSpecificFit,
-    FirthCauseSpecificFit,
-    FirthOneCauseFit,
-    OneCauseFit,
-)
+from survkit.models.multistate.fitted import CauseSpecificFit, FirthCauseSpecificFit
+from survkit.models.multistate.one_cause import FirthOneCauseFit, OneCauseFit
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
 from survkit.models.parametric.penalised import PenalisedParametricFit, PenalisedSurvregFit
 from survkit.models.poisson import PoissonFit

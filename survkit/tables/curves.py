@@ -8,7 +8,7 @@ import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.frame.arguments import as_times
-from survkit.frame.causes import EVENT_FREE
+from survkit.frame.transitions import EVENT_FREE
 from survkit.output import journal
 from survkit.prediction.curve_tables import Curves
 from survkit.tables.effects import INTERVAL

@@ -15,7 +15,7 @@ from survkit.estimation.fit import Fit
 from survkit.formula.values import Categories
 from survkit.frame import ModelFrame, Term
 from survkit.frame.terms import covariate_terms
-from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.multistate.fitted import CauseSpecificFit
 from survkit.numerics.progress import progress
 from survkit.numerics.sizes import MOST_TABULATED, require_size
 from survkit.tables.names import Names, aliases, variable_name

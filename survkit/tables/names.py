@@ -9,7 +9,7 @@ import pandas as pd
 from survkit.effects.pairs import as_text
 from survkit.errors import SurvkitError, listing, suggest
 from survkit.formula.syntax import Call, Node, column_name
-from survkit.frame.causes import EVENT_FREE
+from survkit.frame.transitions import EVENT_FREE
 from survkit.tables.layout import plain
 
 _DECLARING_A_FACTOR = ("factor", "as.factor", "ordered", "relevel", "droplevels", "C", "catg")

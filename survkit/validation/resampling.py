@@ -155,12 +155,15 @@ def relearned(drawn: ModelFrame) -> ModelFrame:
 def as_new_data(frame: ModelFrame, labels: Mapping[str, Ints]) -> ModelFrame:
     """Make the drawn rows a table of their own, in which some columns have new `labels`."""
     sampling, strata = frame.sampling, None if frame.strata is None else frame.strata.compacted()
-    passed = {
+    passed: dict[str, Any] = {
         name: getattr(sampling, name).codes
         for name in ("cluster", "id")
         if frame.arguments[name] is not None
     }
     passed |= {"weights": sampling.weights, "subset": None}
+    if frame.response.multistate or "istate" in frame.arguments:  # a dropped row may have set it
+        states = list(frame.response.states)
+        passed["istate"] = pd.Categorical.from_codes(frame.response.states_now, pd.Index(states))
     passed["weight_type"] = None if sampling.weights is None else sampling.kind
     columns = {
         name: labels.get(name, frame.table.column(name)[frame.used]) for name in frame.table.keys

@@ -133,7 +133,8 @@ def test_refusals(mgus, call, message):
     ("fitter", "options"),
     [(sk.survfit, {}), (sk.survfit, {"start_time": 3}), (sk.coxph, {}), (sk.crr, {"cause": 1})],
 )
-def test_a_multi_state_history_is_refused(fitter, options):
+def test_a_multi_state_history_is_refused_unless_it_can_be_followed(fitter, options):
     d = {"id": [1, 1, 2], "start": [0, 2, 0], "stop": [2, 5, 4], "cause": [1, 2, 0]}
+    subjects = {"id" if fitter is sk.crr else "cluster": "id"}
     with pytest.raises(sk.SurvkitError, match="multi-state history"):
-        fitter("Surv(start, stop, cause, censored=0) ~ 1", d, id="id", **options)
+        fitter("Surv(start, stop, cause, censored=0) ~ 1", d, **subjects, **options)

@@ -114,7 +114,7 @@ def test_an_infinite_coefficient_is_named_with_its_cause(small):
         (lambda fit: fit.predict(type="cif", times=1), "Say which cause"),
         (lambda fit: fit.predict(type="survival", times=1, cause=1), "does not apply"),
         (lambda fit: fit.predict(type="median"), "each state"),
-        (lambda fit: fit.residuals(), "for_cause"),
+        (lambda fit: fit.residuals("deviance"), "for_cause"),
         (sk.gof, "for_cause"),
         (sk.concordance, "for_cause"),
         (lambda fit: sk.update(fit, "Surv(time, factor(cause, 0:4)) ~ ."), "No row"),

@@ -74,8 +74,8 @@ def test_curves_singly_and_stacked(small):
 def test_wald_test_of_a_term_covers_every_cause(small):
     fit = sk.coxph(f"{RESPONSE} ~ x + z", small, robust=False)
     assert sk.wald_test(fit, "x").statistic == pytest.approx(((fit.coef / fit.se)[::2] ** 2).sum())
-    with pytest.raises(sk.SurvkitError, match="for_cause"):
-        sk.cox_zph(fit)
+    alone = sk.cox_zph(fit.for_cause(2), "log").table.chisq["x"]
+    assert sk.cox_zph(fit, "log").table.chisq["x_2"] == pytest.approx(alone)
 
 
 def test_pseudo_likelihoods_get_no_ratio_test(small):

@@ -3,7 +3,7 @@
 # Needs R 4.5 or later, survival, KMsurv and jsonlite.
 
 from_survival <- c("lung", "veteran", "pbc", "pbcseq", "bladder2", "diabetic", "heart", "aml",
-                   "ovarian", "kidney", "mgus2", "colon", "rotterdam", "gbsg")
+                   "ovarian", "kidney", "mgus1", "mgus2", "colon", "rotterdam", "gbsg")
 tables <- sapply(from_survival, getExportedValue, ns = "survival", simplify = FALSE)
 
 data(bmt, bcdeter, package = "KMsurv")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -43,6 +44,8 @@ class CoxBaseline(BaselineModel):
     states: Mapping[str, int]
     entries: Floats | None = None
     unit: float = 1.0
+
+    has_steps: ClassVar[bool] = True
 
     @classmethod
     def of(cls, model: CoxModel, beta: Floats, states: Mapping[str, int]) -> "CoxBaseline":

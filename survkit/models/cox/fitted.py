@@ -1,6 +1,6 @@
 """Fitted models of a partial likelihood: Cox's, and what Fine and Gray's shares with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, cast
@@ -82,7 +82,8 @@ class PartialLikelihoodFit(Fit):
     @cached_property
     def _jackknife(self) -> HazardErrors:
         baseline = cast(CoxBaseline, self.predictor.baseline)
-        return jackknife_of(self, [self.model], [baseline])
+        every = np.arange(len(self.names))[None]
+        return jackknife_of(self, [self.model], [baseline], every, self.model.events.sets)[0]
 
     @property
     def _null_model(self) -> tuple[float, float]:
@@ -215,14 +216,19 @@ def centre_of_offset(model: Model, reference: str) -> float:
     return model._reference.offset if reference == "strata" and model._schema.strata else 0.0
 
 
-def score_tests(fit: Fit, parts: Sequence[CoxFit]) -> dict[str, Test]:
-    """Return the score tests of a fit that consists of these Cox models."""
+def score_tests(
+    fit: Fit, parts: Sequence[CoxFit], by_row: Callable[[Floats], Floats] = np.asarray
+) -> dict[str, Test]:
+    """Return the score tests of a fit that consists of these Cox models.
+
+    `by_row` turns the scores of a model's rows into those of the fit's.
+    """
     sampling = fit.frame.sampling
     statistic = sum(part._score_statistic for part in parts) / sampling.scale
     tests = {"score": Test(statistic, fit.df, "Score (log-rank) test")}
     if fit.robust:
         with np.errstate(all="ignore"):
-            scores = np.hstack([part.model.scores(0 * part.effects) for part in parts])[
+            scores = np.hstack([by_row(part.model.scores(0 * part.effects)) for part in parts])[
                 :, fit.estimated
             ]
             root = np.asarray(np.linalg.qr(sampling.unit_sums(scores), mode="r")).T

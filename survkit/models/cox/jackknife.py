@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from survkit.models.cox.curves import CoxBaseline
 from survkit.models.cox.model import CoxModel
 from survkit.models.cox.varying import VaryingLikelihood
 from survkit.numerics.groups import group_sums
+from survkit.risk_sets.influence import Influence
+from survkit.risk_sets.timeline import RiskSets
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,25 +89,55 @@ class WithinUnits(HazardErrors):
 
 
 def jackknife_of(
-    fit: Fit, models: Sequence[CoxModel], baselines: Sequence[CoxBaseline]
-) -> HazardErrors:
-    """Return the jackknife of a robust fit, which has a model and a baseline for each cause."""
-    effects, dfbeta = np.split(fit.effects, len(models)), fit._unit_scores() @ fit.covariance_root.T
-    variance = np.array([each.hazard.variance for each in baselines])
-    shared = fit._covariance, baselines[0].timeline.strata, variance, fit.frame.sampling, dfbeta
-    jackknife: Jackknife
-    if models[0].time_terms:
-        likelihoods = [cast(VaryingLikelihood, model.likelihood()) for model in models]
-        jackknife = VaryingJackknife(*shared, likelihoods, effects)
-    else:
-        influences = [model.influence(beta) for model, beta in zip(models, effects, strict=True)]
-        jackknife = StepwiseJackknife(*shared, models[0].events.sets, influences)
+    fit: Fit,
+    models: Sequence[CoxModel],
+    baselines: Sequence[CoxBaseline],
+    positions: Ints,
+    sets: RiskSets,
+) -> tuple[HazardErrors, list[HazardErrors]]:
+    """Return a robust fit's jackknife of all its hazards together, and that of each by itself.
+
+    Each hazard has a model, a baseline, and a row of the `positions` of its coefficients. `sets`
+    are the risk sets of all the fit's rows, at the baselines' times.
+    """
+    dfbeta, sampling = fit._unit_scores() @ fit.covariance_root.T, fit.frame.sampling
+    effects, varying = fit.effects[positions], bool(models[0].time_terms)
+    parts: list[Any] = [
+        model.likelihood() if varying else _by_row(model.influence(beta), fit.n)
+        for model, beta in zip(models, effects, strict=True)
+    ]
+
+    def of(hazards: slice) -> HazardErrors:
+        own = positions[hazards].ravel()
+        variance = np.array([each.hazard.variance for each in baselines[hazards]])
+        shared = fit._covariance.take(own), sets.strata, variance, sampling, dfbeta[:, own]
+        if varying:
+            return _with_lone_units(
+                fit, VaryingJackknife(*shared, parts[hazards], list(effects[hazards]))
+            )
+        return _with_lone_units(fit, StepwiseJackknife(*shared, sets, parts[hazards]))
+
+    joint = of(slice(None))
+    return joint, [of(slice(k, k + 1)) for k in range(len(parts))] if len(parts) > 1 else [joint]
+
+
+def _by_row(influence: Influence, n: int) -> Influence:
+    """Add up the influences of each row's copies, in a model that stacks them."""
+    if influence.changes.shape[1] == 2 * n:
+        return influence
+    changes = influence.changes.reshape(len(influence.basis), 2, -1, n).sum(axis=2)
+    return Influence(influence.basis, changes.reshape(-1, 2 * n))
+
+
+def _with_lone_units(fit: Fit, jackknife: Jackknife) -> HazardErrors:
+    """Add the model-based variance of any baseline whose rows all lie in one unit."""
     sampling, codes, strata = fit.frame.sampling, fit.frame.stratum_codes, jackknife.strata
     if sampling.units is None or sampling.replicates_units or len(strata) == 1:
         return jackknife
     alone = count_distinct(sampling.unit_codes, codes, len(strata)) == 1
     if not alone.any():
         return jackknife
-    known = Covariance(*np.empty((2, len(fit.names), 0)))
+    covariance, variance = jackknife.covariance, jackknife.variance
+    known = Covariance(*np.empty((2, len(covariance.root), 0)))
     within = HazardErrors(known, strata, variance * sampling.scale * alone[strata.codes])
-    return WithinUnits(fit._covariance, strata, variance, jackknife, within)
+    return WithinUnits(covariance, strata, variance, jackknife, within)

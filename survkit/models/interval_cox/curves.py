@@ -1,7 +1,7 @@
 """A semiparametric fit's baseline, and the curves that it gives to any rows."""
 
 from dataclasses import dataclass
-from typing import cast
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -57,6 +57,8 @@ class IntervalBaseline(BaselineModel):
     link: Link
     centres: Floats
     stretches: Stretches | None = None
+
+    has_steps: ClassVar[bool] = True
 
     @classmethod
     def of(cls, profile: Profile, rises: Floats, response: Response) -> "IntervalBaseline":

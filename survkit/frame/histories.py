@@ -1,0 +1,163 @@
+"""Each subject's path through the states of a multi-state model, and what is wrong with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survkit.arrays import Bools, Floats, Ints
+from survkit.errors import SurvkitError, listing
+from survkit.formula.values import Categories
+from survkit.frame.response import Response, merge_near_ties, missing_rows
+from survkit.frame.transitions import EVENT_FREE, Transitions
+
+PROBLEMS = {
+    "overlap": "a row starts before the one before it ends",
+    "gap": "a row starts after the one before it ends, in the same state",
+    "jump": "a row starts after a gap, in another state",
+    "teleport": "a row starts as the one before it ends, but in another state",
+}
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """Each input row's subject as a position among the `names`, or -1 if it is missing."""
+
+    codes: Ints
+    names: Any
+    label: str
+
+
+@dataclass(frozen=True)
+class Histories:
+    """The `current` state of each input row, or -1, and the later row of each bad pair."""
+
+    states: tuple[str, ...]
+    current: Ints
+    problems: pd.DataFrame
+
+    def attached(self, response: Response, used: Ints) -> Response:
+        """Give the response of the used rows their states, and the transitions that they make."""
+        assert response.cause is not None
+        current, count = self.current[used], len(self.states)
+        leading = count - len(response.causes)
+        if leading == 1 and not current.any():
+            transitions = Transitions.among_causes(response.causes, self.states[0])
+            return replace(response, transitions=transitions)
+        moves = ((response.cause - 1 + leading) * count + current)[response.event]
+        pairs = tuple((move % count, move // count) for move in np.unique(moves).tolist())
+        return replace(response, transitions=Transitions(self.states, pairs), current=current)
+
+
+def read_histories(
+    response: Response,
+    chosen: Bools,
+    subjects: Subjects | None,
+    istate: Categories | None,
+    index: "pd.Index[Any]",
+    timefix: bool,
+) -> Histories:
+    """Follow each subject through the `chosen` rows.
+
+    These include rows that lack a covariate, whose transitions still decide the later states.
+    """
+    if subjects is None and response.entry is not None:
+        raise SurvkitError(
+            "istate= with (start, stop] rows needs id=, which names each row's subject. If every"
+            " row is a different subject, use id=data.index."
+        )
+    subjects = subjects or Subjects(np.arange(len(index)), index, "id")
+    chosen, unknown = chosen & (subjects.codes >= 0), missing_rows(response)
+    rows = np.flatnonzero(chosen & ~unknown)
+    known = response.take(rows)
+    known = merge_near_ties(known) if timefix and len(rows) else known
+    entry = np.full(len(rows), -np.inf) if known.entry is None else known.entry
+    order = _in_order(subjects.codes[rows], entry, known.time)
+    rows, entry, known = rows[order], entry[order], known.take(order)
+    follows = np.append(False, np.diff(subjects.codes[rows]) == 0)[: len(rows)]
+    states, current, ending = _states(known, follows, istate and istate.take(rows))
+    if istate is None and current.any():
+        _require_known_moves(response, chosen & unknown, subjects, rows, entry)
+    resumes = np.sign(entry - np.roll(known.time, 1))
+    moved = (current != (earlier := np.roll(ending, 1))) & (current >= 0) & (earlier >= 0)
+    kinds = np.select([resumes < 0, resumes > 0, moved], [0, 1 + moved, 3], -1)
+    bad = np.flatnonzero(follows & (kinds >= 0))
+    bad = bad[np.argsort(rows[bad])]
+    found = {
+        "id": np.asarray(subjects.names[subjects.codes[rows[bad]]]),
+        "problem": np.array(list(PROBLEMS), dtype=object)[kinds[bad]],
+    }
+    every = np.full(len(index), -1)
+    every[rows] = current
+    return Histories(states, every, pd.DataFrame(found, index[rows[bad]]))
+
+
+def _in_order(codes: Ints, entry: Floats, time: Floats) -> Ints:
+    """Sort by subject and time. Data usually come that way, and sorting is most of the work."""
+    steps = np.diff(codes)
+    if ((steps > 0) | ((steps == 0) & (time[1:] > time[:-1]))).all():
+        return np.arange(len(codes))
+    return np.lexsort((entry, time, codes))
+
+
+def _states(
+    response: Response, follows: Bools, istate: Categories | None
+) -> tuple[tuple[str, ...], Ints, Ints]:
+    """Return the states, and that in which each of these ordered rows starts and ends."""
+    assert response.cause is not None
+    causes, event = response.causes, response.event
+    leading = [EVENT_FREE] if istate is None else [s for s in istate.found() if s not in causes]
+    states, entered = (*leading, *causes), response.cause - 1 + len(leading)
+    if istate is not None:
+        current = istate.with_levels(states).codes
+        return states, current, np.where(event, entered, current)
+    # A row ends in the state of its subject's latest event, or else in the first.
+    latest = np.maximum.accumulate(np.arange(len(event)) * (event | ~follows))
+    ending = np.where(event, entered, 0)[latest]
+    return states, np.where(follows, np.roll(ending, 1), 0), ending
+
+
+def _require_known_moves(
+    response: Response, unknown: Bools, subjects: Subjects, rows: Ints, entry: Floats
+) -> None:
+    """Raise an error if a row whose response is missing may have changed a later row's state."""
+    last = np.full(len(subjects.names), -np.inf)
+    np.maximum.at(last, subjects.codes[rows], entry)
+    start = np.nan if response.entry is None else response.entry
+    earlier = ~(last[subjects.codes] <= start) & (last[subjects.codes] > -np.inf)
+    if (doubtful := unknown & (response.cause != 0) & earlier).any():
+        names = subjects.names[np.unique(subjects.codes[doubtful])]
+        raise SurvkitError(
+            f"A time or an event is missing for {subjects.label} {_named(names)}, so the state of"
+            " the later rows is unknown. Give each row's state with istate=, or leave out those"
+            " subjects."
+        )
+
+
+def require_sound(problems: pd.DataFrame | None) -> None:
+    """Raise an error that names the subjects whose histories are impossible. A gap is not."""
+    if problems is None or not len(bad := problems[problems["problem"] != "gap"]):
+        return
+    found = [
+        f"{kind} for {_named(ids.unique())} ({PROBLEMS[str(kind)]})"
+        for kind, ids in bad.groupby("problem", sort=False)["id"]
+    ]
+    raise SurvkitError(
+        f"Some subjects have impossible histories: {'; '.join(found)}. To list the rows, pass the"
+        " same arguments to survcheck(). For rows that are separate but related, use cluster= in"
+        " place of id=."
+    )
+
+
+def transition_counts(response: Response, weights: Floats | None = None) -> Floats:
+    """Count the transitions from each state (a row) to each (a column)."""
+    size, made = len(response.states), response.event
+    cells = (response.states_now * size + response.destinations)[made]
+    counts = np.bincount(cells, None if weights is None else weights[made], size * size)
+    return counts.reshape(size, size).astype(float)
+
+
+def _named(names: Sequence[Any] | Any) -> str:
+    return listing([f"{each:.15g}" if isinstance(each, float) else str(each) for each in names], 5)

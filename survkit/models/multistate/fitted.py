@@ -1,0 +1,309 @@
+"""`coxph` with several states: a Cox model for the hazard of each transition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from survkit.arrays import Floats
+from survkit.curves.hazard_errors import HazardErrors
+from survkit.curves.predictor import Reference
+from survkit.errors import SurvkitError, silenced
+from survkit.estimation.firth_fit import Firth
+from survkit.estimation.fit import Fit
+from survkit.frame import Design, ModelFrame, Rows
+from survkit.frame.causes import transition_code
+from survkit.frame.starts import start_of, starting_rows, state_mix
+from survkit.inference.chi_square import Test
+from survkit.models.cox.curves import CoxBaseline
+from survkit.models.cox.fitted import TIE_NAMES, CoxFit, score_tests
+from survkit.models.cox.jackknife import jackknife_of
+from survkit.models.cox.model import CoxModel
+from survkit.models.cox.transforms import with_functions_for
+from survkit.models.multistate.curves import TransitionBaselines
+from survkit.models.multistate.layout import Layout
+from survkit.models.multistate.model import TransitionModel
+from survkit.models.multistate.one_cause import OneCauseFit
+from survkit.models.multistate.stack import stacked_model
+from survkit.nonparametric.concordance import harrell
+
+_OF_ONE = ("gof", "concordance", "coxsnell", "deviance", "partial", "schoenfeld", "scaledsch")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MultiStateFit(TransitionModel, Fit):
+    """The result of `coxph` on a multi-state history. See `Fit` for what every fit has.
+
+    Coefficients are named as in R, such as `age_1:2`, in order of destination, origin and term.
+
+    Attributes
+    ----------
+    states, transitions : tuple of str
+        The states, which are numbered from 1, and the transitions that occur, such as "1:2".
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(start, stop, event) ~ age", sk.load_dataset("mgus1"), id="id")
+    >>> fit.states, list(fit.coef.index)
+    (('(s0)', 'pcm', 'death'), ['age_1:2', 'age_1:3', 'age_2:3'])
+    """
+
+    parts: tuple[CoxFit, ...]  # the factors of the likelihood: one if transitions are linked
+    _model: CoxModel
+    _layout: Layout
+
+    _partial: ClassVar[bool] = True
+
+    def for_transition(self, transition: Any) -> CoxFit:
+        """Return the Cox fit of the rows that are at risk of one transition, for its checks.
+
+        Examples
+        --------
+        >>> fit = sk.coxph("Surv(start, stop, event) ~ age", sk.load_dataset("mgus1"), id="id")
+        >>> fit.for_transition("1:2").n
+        241
+        """
+        part = self._of_cause(transition)
+        at_risk = np.flatnonzero(part.response.entries < part.response.time)
+        with silenced():
+            return part.refit(part.frame.keeping(at_risk, "other states").with_own_strata())
+
+    def coefficients_of(self, term: Any = None) -> list[str]:
+        """Return the estimated coefficients of some terms in every transition; other names pass."""
+        names, kept = np.array(self.names, dtype=object), self.estimated
+        if term is None:
+            return list(names[kept])
+        of_term = {label: names[at[kept[at]]] for label, at in self._term_positions.items()}
+        wanted = [term] if isinstance(term, str) else term
+        return [name for each in wanted for name in of_term.get(each, [each])]
+
+    @property
+    def pointer(self) -> str:
+        """Where to find what only one transition's model has."""
+        call = f"fit.for_transition({self.transitions[0]!r})"
+        return f"each transition has its own, from a fit such as {call}"
+
+    @property
+    def title(self) -> str:
+        return f"Multi-state Cox regression, {TIE_NAMES[self._model.ties]}"
+
+    @property
+    def design(self) -> Design:
+        return self._model.design
+
+    def row_scores(self) -> Floats:
+        return np.hstack([self._by_row(part.row_scores()) for part in self.parts])
+
+    def _by_row(self, stacked: Floats) -> Floats:
+        """Add up the values of each row's copies."""
+        copies = len(stacked) // self.n
+        return stacked if copies == 1 else stacked.reshape(copies, self.n, -1).sum(axis=0)
+
+    # Predictions.
+
+    @cached_property
+    def _hazard_models(self) -> list[CoxModel]:
+        """For each transition, the model of all those that have its baseline hazard."""
+        layout, count = self._layout, len(self.transitions)
+        if layout.whole:
+            return [part.model for part in self.parts]
+        members = {int(k): layout.sharing(k) for k in layout.baselines}
+        models = {
+            k: stacked_model(self._model, layout, each, layout.positions[k])
+            for k, each in members.items()
+        }
+        return [models[layout.baselines[k]] for k in range(count)]
+
+    @cached_property
+    def _baselines(self) -> TransitionBaselines:
+        pairs = zip(self._hazard_models, self._layout.positions, strict=True)
+        parts = [CoxBaseline.of(model, self.effects[own], {"": 0}) for model, own in pairs]
+        start = start_of(self.frame)
+        return TransitionBaselines(parts, self._layout, start, self._mix_at(start))
+
+    def _baseline_model(self) -> TransitionBaselines:
+        return self._baselines
+
+    def _mix_at(self, time: float) -> Floats:
+        frame, codes = self.frame, self.frame.stratum_codes
+        weights = starting_rows(frame.response, codes, time) * frame.sampling.row_weights
+        # A stratum whose follow-up has ended has no curve, whatever its mix.
+        weights += (np.bincount(codes, weights) == 0)[codes]
+        return state_mix(frame.response, codes, weights)
+
+    @cached_property
+    def _jackknives(self) -> tuple[HazardErrors, Sequence[HazardErrors]]:
+        models, parts, places = self._hazard_models, self._baselines.parts, self._layout.positions
+        sets = replace(self._model, marked=self.response.event).events.sets
+        return jackknife_of(self, models, parts, places, sets)
+
+    @property
+    def _jackknife(self) -> HazardErrors:
+        return self._jackknives[0]
+
+    @cached_property
+    def _complete(self) -> ModelFrame:
+        """The rows that have every variable; the others serve only some transitions."""
+        if self.response.excluded is None:
+            return self.frame
+        missing = np.any([value.missing() for value in self.frame.variables.values()], axis=0)
+        return self.frame.take(np.flatnonzero(~missing))
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return Reference.of(self._complete)
+
+    def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
+        return self._complete if newdata is None else super()._rows(newdata, response, strata)
+
+    @property
+    def _parts(self) -> tuple[CoxFit, ...]:
+        return self.parts
+
+    def _of_cause(self, cause: Any) -> CoxFit:
+        self._require_whole()
+        return self.parts[transition_code(self.response, cause) - 1]
+
+    def _why_not(self, what: str) -> str | None:
+        if what == "standardize" and self._complete.n < self.n:
+            return "some rows lack a variable, and so have no curves. Fit the complete rows"
+        if what in _OF_ONE:
+            return self.pointer if self._layout.whole else "each transition has its own"
+        return super()._why_not(what) or self.parts[0]._why_not(what)
+
+    # Comparisons and tests.
+
+    @cached_property
+    def _stacked(self) -> CoxFit:
+        """The same fit, as one Cox model of a copy of the rows for each transition."""
+        if self._model.time_terms:
+            raise SurvkitError("With tt(), test each transition's own model.")
+        every = np.arange(len(self.names))
+        model = stacked_model(self._model, self._layout, range(len(self.transitions)), every)
+        shared = ("names", "estimate", "covariance", "covariance_root", "loglik", "infinite")
+        found = {name: getattr(self, name) for name in (*shared, "_infinite_directions")}
+        return replace(self.parts[0], **found, frame=model.frame, model=model)
+
+    @property
+    def _likelihood(self) -> str:
+        kinds = sorted({part._likelihood for part in self.parts}, reverse=True)
+        return f"multi-state {kinds[0] if len(kinds) == 1 else min(kinds)}"
+
+    def _options_for(self, frame: ModelFrame) -> dict[str, Any]:
+        return with_functions_for(super()._options_for(frame), self.frame, frame)
+
+    @property
+    def _null_model(self) -> tuple[float, float]:
+        return sum(part._loglik_at_zero for part in self.parts), 0
+
+    def _outcomes(self) -> list[Floats]:
+        columns = np.hstack([part._outcomes() for part in self.parts])
+        return list(columns.reshape(-1, self.n))
+
+    def _contains(self, other: Fit) -> bool:
+        if not isinstance(other, MultiStateFit) or other.states != self.states:
+            return False
+        if self._layout.linked or other._layout.linked:
+            return self._stacked._contains(other._stacked)
+        return all(a._contains(b) for a, b in zip(self.parts, other.parts, strict=True))
+
+    @property
+    def _factors(self) -> tuple[CoxFit, ...]:
+        return self.parts
+
+    @property
+    def _plain_loglik(self) -> float:
+        return sum(part._plain_loglik for part in self.parts)
+
+    def _overall_tests(self) -> dict[str, Test]:
+        return super()._overall_tests() | self._score_tests
+
+    @cached_property
+    def _score_tests(self) -> dict[str, Test]:
+        return score_tests(self, self.parts, self._by_row)
+
+    # The printout.
+
+    @property
+    def _remedy_for_separation(self) -> str:
+        return self.parts[0]._remedy_for_separation
+
+    @property
+    def _hazard_names(self) -> Sequence[str]:
+        """What a printout calls each transition."""
+        return self.transitions
+
+    def _facts(self) -> dict[str, str]:
+        facts, rules = {}, self.options.get("rules")
+        if self.frame.strata is not None:
+            facts["Strata"] = f"{len(self.frame.strata.levels):,}"
+        if rules:
+            facts["By transition"] = "; ".join(line.text for line in rules.lines)
+        if (excluded := self.response.excluded) is not None:
+            counts = zip(self.transitions, excluded.sum(axis=0), strict=True)
+            facts["Missing values"] = ", ".join(
+                f"{n:,} rows left out of {k}" for k, n in counts if n
+            )
+        return facts
+
+    def _findings(self, brief: bool, tested: bool, given: str = "") -> dict[str, str]:
+        findings = super()._findings(brief, tested)
+        if brief or self._model.time_terms or self._layout.linked:
+            return findings
+        pairs = zip(self._hazard_names, self.parts, strict=True)
+        return findings | {
+            f"Concordance, {k}": harrell(part).finding for k, part in pairs if part.df
+        }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class CauseSpecificFit(MultiStateFit):
+    """The result of `coxph` on competing risks: the multi-state model with one starting state.
+
+    Coefficients are named `term_cause`, in order of cause and then of term.
+
+    Attributes
+    ----------
+    parts : tuple of CoxFit
+        The model of each cause; see `for_cause`.
+
+    Examples
+    --------
+    >>> fit = sk.coxph("Surv(time, status, censored=0) ~ age", sk.load_dataset("pbc"))
+    >>> fit.causes, list(fit.coef.index)
+    (('1', '2'), ['age_1', 'age_2'])
+    """
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The causes' labels."""
+        return self.response.causes
+
+    def for_cause(self, cause: Any) -> CoxFit:
+        """Return one cause's model as a Cox fit with the same kind of variance, for its checks."""
+        part = cast(OneCauseFit, self._of_cause(cause))
+        return replace(part, _chosen_jointly=True) if self._procedure else part
+
+    @property
+    def pointer(self) -> str:
+        return f"each cause has its own, from a fit such as fit.for_cause({self.causes[0]!r})"
+
+    @property
+    def title(self) -> str:
+        return f"Cause-specific Cox regression, {TIE_NAMES[self._model.ties]}"
+
+    @property
+    def _hazard_names(self) -> Sequence[str]:
+        return self.causes
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FirthMultiStateFit(Firth, MultiStateFit):
+    """The model of every transition, with Firth's penalty."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FirthCauseSpecificFit(Firth, CauseSpecificFit):
+    """The same for competing risks."""

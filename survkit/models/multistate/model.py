@@ -1,0 +1,97 @@
+"""A Cox model of every transition, whether fitted or loaded."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from survkit.arrays import Floats, Ints
+from survkit.curves.base import PredictedCurves
+from survkit.curves.hazard_errors import HazardErrors
+from survkit.errors import SurvkitError
+from survkit.estimation.model import Model
+from survkit.frame import Rows
+from survkit.frame.causes import NOT_MULTISTATE
+from survkit.frame.starts import read_p0
+from survkit.models.multistate.curves import StateCurves
+from survkit.models.multistate.layout import Layout
+
+BY_TRANSITION = (
+    "with a list of formulas, the transitions have no models of their own. Combine the"
+    " coefficients with lincom()"
+)
+
+
+class TransitionModel(Model):
+    """The part of a multi-state or cause-specific model that needs no rows."""
+
+    _layout: Layout
+
+    _default_reference: ClassVar[str] = "strata"
+    _counts_from_entry: ClassVar[bool] = True
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """The states, which are numbered from 1 in this order."""
+        return self._layout.transitions.states
+
+    @property
+    def transitions(self) -> tuple[str, ...]:
+        """The transitions that occur in the data, such as "1:2"."""
+        return self._layout.transitions.labels
+
+    @property
+    def main(self) -> slice:
+        return slice(0, len(self.names))
+
+    @property
+    def ratio_name(self) -> str:
+        return "exp(coef)"
+
+    def curves(
+        self, rows: Rows, given: Floats | None = None, se: bool = False, robust: bool | None = None
+    ) -> PredictedCurves:
+        curves = cast(StateCurves, Model.curves(self, rows, given, se))
+        if not (curves.errors and self.robust) or robust is False:
+            return curves
+        joint, each = self._jackknives
+        pairs = zip(curves.hazards, each, strict=True)
+        return replace(curves, errors=joint, hazards=[replace(h, errors=e) for h, e in pairs])
+
+    def _curves_from(
+        self, rows: Rows, start_time: float | None, p0: Any, se: bool, robust: bool | None
+    ) -> PredictedCurves:
+        curves = cast(StateCurves, super()._curves_from(rows, start_time, None, se, robust))
+        start = curves.origin if start_time is None else min(start_time, curves.origin)
+        if p0 is not None:
+            initial = np.tile(read_p0(p0, self.states)[:, None], len(curves.last_times))
+            return curves.starting(start, initial)
+        if start_time is None or not self._response.multistate:
+            return curves
+        return curves.starting(start, self._mix_at(start_time))
+
+    @abstractmethod
+    def _mix_at(self, time: float) -> Floats:
+        """Return the mix of states among those at risk at a time, as states by strata."""
+
+    @property
+    @abstractmethod
+    def _jackknives(self) -> tuple[HazardErrors, Sequence[HazardErrors]]:
+        """The robust errors of all the transitions together, and of each by itself."""
+
+    @property
+    def _term_positions(self) -> dict[str, Ints]:
+        return self._layout.term_positions(self.design)
+
+    def _why_not(self, what: str) -> str | None:
+        if what in ("lp", "risk", "terms", "expected") and not self._layout.whole:
+            return BY_TRANSITION
+        if self._response.multistate and (reason := NOT_MULTISTATE.get(what)):
+            return reason
+        return super()._why_not(what)
+
+    def _require_whole(self) -> None:
+        if not self._layout.whole:
+            raise SurvkitError(f"This does not apply to this fit: {BY_TRANSITION}.")
