@@ -78,7 +78,7 @@ class BoundaryTest(Test):
         fewer = (
             Test(self.statistic, self.df - 1).p_value if self.df > 1 + 1e-9 else self.statistic <= 0
         )
-        return (super().p_value + fewer) / 2
+        return float(super().p_value + fewer) / 2
 
 
 def test_table(tests: Mapping[str, Test]) -> pd.DataFrame:

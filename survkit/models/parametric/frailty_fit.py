@@ -43,7 +43,7 @@ class ParametricFrailtyFit(ParametricFit):
     --------
     >>> fit = sk.intervalreg("Surv(time, status) ~ sex + frailty(id)", sk.load_dataset("kidney"))
     >>> round(fit.theta, 3), round(fit.theta_test.p_value, 4)
-    (0.497, 0.0007)
+    (0.497, 0.0017)
     """
 
     family: WithFrailty

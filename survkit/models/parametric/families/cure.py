@@ -38,11 +38,10 @@ class Cure(Derived):
 
     Examples
     --------
-    >>> gbsg = sk.load_dataset("gbsg")
-    >>> formula = "Surv(rfstime, status) ~ cure(hormon)"
-    >>> fit = sk.intervalreg(formula, gbsg, dist=sk.Cure("lognormal"))
-    >>> sk.predict(fit, {"hormon": [0, 1]}, type="cure").round(2).tolist()
-    [0.22, 0.37]
+    >>> recurrences = sk.load_dataset("colon").query("etype == 1")
+    >>> fit = sk.intervalreg("Surv(time, status) ~ cure(node4)", recurrences, sk.Cure("weibull"))
+    >>> sk.predict(fit, {"node4": [0, 1]}, type="cure").round(2).tolist()
+    [0.56, 0.28]
     """
 
     base: Any = "weibull"
