@@ -135,7 +135,8 @@ def read_jumps(record: Record, schema: Schema, link: Link) -> IntervalBaseline:
     strata = _strata(record, schema)
     centres = np.column_stack(_centres(strata, len(schema.designs["main"].names)))
     stretches = _read_stretches(record, strata) if "stretches" in strata[0] else None
-    return IntervalBaseline(_read_jumps(record, strata), link, centres, stretches)
+    entries = stretches.starts.time[stretches.main] if stretches else None
+    return IntervalBaseline(_read_jumps(record, strata, entries), link, centres, stretches)
 
 
 def _read_stretches(record: Record, strata: list[Record]) -> Stretches:
@@ -145,10 +146,11 @@ def _read_stretches(record: Record, strata: list[Record]) -> Stretches:
     main = timeline.latest(np.arange(len(strata)), np.array([s.number("start") for s in strata]))
     if (main < 0).any() or any((np.diff(each) <= 0).any() for each in starts):
         raise record.fault("strata", "has stretches that are out of order")
-    return Stretches(_read_jumps(record, [s for group in groups for s in group]), timeline, main)
+    jumps = _read_jumps(record, [each for group in groups for each in group], timeline.time)
+    return Stretches(jumps, timeline, main)
 
 
-def _read_jumps(record: Record, strata: list[Record]) -> Jumps:
+def _read_jumps(record: Record, strata: list[Record], entries: Floats | None) -> Jumps:
     right = [each.ascending("right", "ordered", ties=True) for each in strata]
     left, levels = (_by_time(strata, right, key, allowed="ordered") for key in ("left", "level"))
     if (left > np.concatenate(right)).any():
@@ -156,7 +158,7 @@ def _read_jumps(record: Record, strata: list[Record]) -> Jumps:
     for each in strata:
         each.ascending("level", "ordered", ties=True)
     segments, origin = _segments(record, right), record.number("origin")
-    return Jumps(left, np.concatenate(right), levels, segments, origin)
+    return Jumps(left, np.concatenate(right), levels, segments, origin, entries)
 
 
 def _slices(strata: Segments) -> list[slice]:

@@ -71,9 +71,9 @@ class IntervalBaseline(BaselineModel):
         signed = earliest < 0 or ((response.left < 0) & (response.right == 0)).any()
         left = np.maximum(cells.left, -np.inf if signed else 0)
 
-        def only(kept: Bools) -> Jumps:
+        def only(kept: Bools, entries: Floats | None = None) -> Jumps:
             runs = Segments.of_runs(cells.stretches.codes[kept])
-            return Jumps(left[kept], cells.right[kept], levels[kept], runs, float(earliest))
+            return Jumps(left[kept], cells.right[kept], levels[kept], runs, float(earliest), entries)
 
         if response.entry is None:
             return cls(only(jumps), likelihood.link, profile.centres)
@@ -82,8 +82,8 @@ class IntervalBaseline(BaselineModel):
         np.minimum.at(starts, own, response.entry)
         events = np.bincount(own, likelihood.weights * response.event)
         main = np.lexsort((-events, cells.owners))[strata.first]
-        stretches = Stretches(only(jumps), Timeline(starts, strata), main)
-        shown = only(jumps & np.isin(cells.stretches.codes, main))
+        stretches = Stretches(only(jumps, starts), Timeline(starts, strata), main)
+        shown = only(jumps & np.isin(cells.stretches.codes, main), starts[main])
         return cls(shown, likelihood.link, profile.centres, stretches)
 
     def curves(
