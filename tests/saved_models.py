@@ -74,6 +74,11 @@ def fits(data):
         "C(celltype, contr.helmert) + C(weight, contr.sdif) + interaction(trt, prior) + center(age)"
     )
 
+    # Nobody has the event late, so there is a plateau.
+    early = "Surv(time, status == 1 & time < 7) ~ karno + cure(trt)"
+    late = 'Surv(left, right, type="interval", entry=pmin(left, 1 + entry)) ~ karno + strata(trt)'
+    varying = sk.RoystonParmar(2, tvc={"karno": 2, "factor(trt)": 1})
+
     def spline(scale):
         return sk.intervalreg(Y + "karno", data, dist=sk.RoystonParmar(2, scale=scale))
 
@@ -124,6 +129,17 @@ def fits(data):
         "gamma": lambda: sk.intervalreg(interval + "karno", data, dist="gamma"),
         "genf": lambda: sk.intervalreg(interval + "karno", data, dist="genf"),
         "poisson": lambda: sk.poisson("status ~ " + two + " + offset(log(time))", data),
+        "cure": lambda: sk.intervalreg(early, data, dist=sk.Cure(), metric="aft"),
+        "cure-non-mixture": lambda: sk.intervalreg(early, data, dist=sk.Cure(mixture=False)),
+        "cure-boundary": lambda: sk.intervalreg(Y + "karno", data, dist=sk.Cure()),
+        "frailty-gamma": lambda: sk.intervalreg(interval + "karno", data, frailty="gamma"),
+        "frailty-invgauss": lambda: sk.intervalreg(Y + "karno", data, frailty="invgauss"),
+        "shared-gamma": lambda: sk.intervalreg(interval + "karno + frailty(set)", data),
+        "shared-invgauss": lambda: sk.intervalreg(Y + "karno + frailty.invgauss(set)", data),
+        "relative": lambda: sk.intervalreg(Y + "karno + bhazard(age / 5000)", data),
+        "royston-parmar-tvc": lambda: sk.intervalreg(Y + "karno + factor(trt)", data, dist=varying),
+        "cox-late": lambda: sk.coxph("Surv(0.25 + entry, time, status) ~ karno", data, **robust),
+        "intervalcox-late": lambda: sk.intervalcox(late, data.query("left > 0")),
         "own-family": lambda: sk.intervalreg(interval + "trt", data, dist=ENV["Lomax"]),
     }
 
@@ -144,7 +160,7 @@ def outcome(model, newdata, options):
 def calls(fit, model, newdata):
     """Yield what the fit itself predicts, for each call that its loaded model answers."""
     for kind in sorted(
-        {"lp", "expected", "rate", "median", *OF_TIMES} & set(sk.prediction_types(fit))
+        {"lp", "expected", "rate", "median", "cure", *OF_TIMES} & set(sk.prediction_types(fit))
     ):
         options = {"type": kind} | ({"times": [2, 6]} if kind in OF_TIMES else {})
         options |= {"reference": "sample"} if kind == "lp" else {}

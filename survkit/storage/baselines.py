@@ -42,8 +42,7 @@ def write_hazards(causes: Sequence[CoxBaseline], robust: HazardErrors | None) ->
                 "robust_covariance": errors,
             }
         )
-    unit = {} if first.unit == 1 else {"mean_weight": first.unit}
-    return {"origin": first.first_time, **unit, "strata": strata}
+    return {"origin": first.first_time, "mean_weight": first.unit, "strata": strata}
 
 
 def _write_hazard(baseline: CoxBaseline, code: int, slots: slice) -> Json:

@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from survkit.arrays import Floats
+from survkit.effects.follow_up import last_time
 from survkit.models.parametric.equations import positions_of
 from survkit.models.parametric.families import Family, LocationScale, stata_family
 from survkit.models.parametric.families.catalogue import STATA_FAMILIES
@@ -90,11 +91,11 @@ _DERIVED: dict[str, tuple[type[Derived], str]] = {
 }
 
 
-def write_family(fit: ParametricFit, family: Family, last_time: float) -> Json:
-    """Describe a fit's family or its base. A user's own is named, with values to know it by."""
+def write_family(fit: ParametricFit, family: Family, env: dict[str, Any]) -> Json:
+    """Describe a fit's family or its base. A user's own joins `env`, with values to know it by."""
     for name, (derived, flag) in _DERIVED.items():
-        if isinstance(family, derived):
-            base = write_family(fit, family.base, last_time)
+        if type(family) is derived:
+            base = write_family(fit, family.base, env)
             return {"kind": name, flag: getattr(family, flag), "base": base}
     foreign = isinstance(family, LocationScale) and type(family.law) not in _LAWS.values()
     for name, (kind, write, _) in _FAMILIES.items():
@@ -106,7 +107,8 @@ def write_family(fit: ParametricFit, family: Family, last_time: float) -> Json:
     own = positions_of(fit.equations)[1 : 1 + len(family.ancillary)]
     ancillary = [fit.effects[part][0] for part in own]
     parameters = np.array([fit.means @ fit.effects[fit.main] + fit._reference.offset, *ancillary])
-    times = last_time * np.array([0.05, 0.25, 0.5, 1])
+    times = last_time(fit) * np.array([0.05, 0.25, 0.5, 1])
+    env.setdefault(type(family).__name__, family)
     return {
         "kind": _USERS,
         "name": type(family).__name__,

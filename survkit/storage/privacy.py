@@ -12,10 +12,11 @@ from survkit.frame import ModelFrame
 from survkit.frame.gathering import bindings_in, meanings_in
 from survkit.frame.references import root_of
 from survkit.frame.sampling import are_matched_sets
+from survkit.frame.specification import two_sides
 from survkit.storage.expressions import reached, sets_in
 from survkit.storage.records import cannot_save
 from survkit.storage.schemas import variables_of
-from survkit.storage.scoring import design_nodes
+from survkit.storage.scoring import design_nodes, spells_out_rows
 
 # With fewer values than this, a variable is no identifier however few rows share each.
 _MANY_LABELS = 20
@@ -38,6 +39,10 @@ def check_labels(frame: ModelFrame, strata: bool) -> None:
     for label in bindings_in(memory.env):
         if root_of(parse(label)) is None and label in frame.formula + specification.written:
             raise cannot_save(f"{label:.40} spells out the fitted rows. Make it a column.")
+    unused = _only_in_text(frame)
+    for node in unused:
+        if spells_out_rows(node, frame):
+            raise cannot_save(f"{node.label:.40} spells out the fitted rows. Make it a column.")
     labelled: set[str] = set()
     nodes = reached([specification.response, *variables.values()], memory)
     for node in nodes:
@@ -54,9 +59,21 @@ def check_labels(frame: ModelFrame, strata: bool) -> None:
             f"The saved model holds labels of {listing(clusters)}, which also names the clusters,"
             " because its covariates or strata need them."
         )
+    nodes += [substituted(node, meanings_in(memory.env)) for node in unused]
     _warn_of_quoted_labels(frame, [*nodes, *design_nodes(frame).values()], shared - labelled)
     if strata:
         _warn_of_tiny_strata(frame)
+
+
+def _only_in_text(frame: ModelFrame) -> list[Node]:
+    """Return the terms that no prediction evaluates, though the formula's text still shows them."""
+    terms = two_sides(frame.formula)[1].walk()
+    return [
+        node
+        for node in terms
+        if (special := frame.schema.accepts.special_of(node))
+        and special.role in ("groups", "cluster", "variable")
+    ]
 
 
 def _warn_of_quoted_labels(frame: ModelFrame, nodes: list[Node], clusters: set[str]) -> None:

@@ -1,6 +1,6 @@
 """From the text of a file to a model. A new model adds an entry to `_READERS`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,12 +15,14 @@ from survkit.frame import Accepts
 from survkit.frame.accepts import RESPONSES, UNTIMED
 from survkit.frame.causes import states_of
 from survkit.frame.rows import Schema
+from survkit.frame.specials import Special
 from survkit.inference.covariance import Covariance
 from survkit.models.cox.curves import CoxBaseline
 from survkit.models.interval_cox.links import LINKS
 from survkit.models.multistate.curves import CauseSpecificBaseline
+from survkit.models.parametric.accepted import accepts_of
 from survkit.models.parametric.distribution import FamilyModel
-from survkit.models.parametric.equations import r_equations, stata_equations
+from survkit.models.parametric.equations import r_equations, require_terms, stata_equations
 from survkit.storage.baselines import read_hazards, read_jumps, read_robust_errors
 from survkit.storage.descriptions import read_description
 from survkit.storage.estimates import (
@@ -46,6 +48,7 @@ from survkit.storage.models import (
 from survkit.storage.records import Damaged, Record, Unsupplied
 from survkit.storage.schemas import read_schema
 from survkit.storage.time_terms import read_time_terms
+from survkit.storage.version_1 import with_gaps
 
 Env = Mapping[str, Any]
 _SPECIALS = ("strata", "cluster", "offset")
@@ -103,7 +106,7 @@ def _shared(
     }
 
 
-def _schema(file: Record, env: Env, specials: Sequence[str], **options: Any) -> Schema:
+def _schema(file: Record, env: Env, specials: Collection[str | Special], **options: Any) -> Schema:
     response = file.record("response")
     kind = response.text("kind")
     if (kind == "count") != (file.record("model").text("kind") == "Poisson"):
@@ -133,15 +136,15 @@ def _parametric(file: Record, env: Env) -> SavedModel:
     model = file.record("model")
     family = read_family(model.record("family"), env)
     scales = model.choice("strata_change", ("scale", "every parameter")) == "scale"
-    modelled = [] if scales else [name for name in dict.fromkeys(family.designs) if name]
     schema = _schema(
         file,
         env,
-        [*_PENALISED, *modelled],
+        _PENALISED if scales else accepts_of(family).specials,
         strata="groups" if scales else "equations",
         positive_times=family.positive,
         signed_times=not family.positive,
     )
+    require_terms(schema, family)
     equations = (r_equations if scales else stata_equations)(schema, family)
     if len(equations) != 1 + len(family.ancillary):
         raise model.fault("strata_change", "does not suit the family")
@@ -191,9 +194,10 @@ def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
     baselines: Sequence[CoxBaseline | None] = [None] * len(suffixes)
     joint, errors, steps = None, None, _NO_STEPS
     if _has_baseline(model, schema):
-        baselines = found = read_hazards(
+        found = read_hazards(
             model.record("baseline"), schema, terms, len(suffixes), states, kind is not SavedCoxnet
         )
+        baselines = found = [with_gaps(each, file, schema) for each in found]
         covariance = Covariance(stored.root, stored.directions)
         errors = read_robust_errors(model.record("baseline"), found, covariance)
         steps = np.append(found[0].timeline.time, found[0].last_times)

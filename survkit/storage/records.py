@@ -61,9 +61,6 @@ class Record:
         """Return the error for a field."""
         return Damaged(f"{self._name(key)} {problem}")
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._content
-
     def has(self, key: str) -> bool:
         """Tell whether a field that may be null is not."""
         return self.raw(key) is not None

@@ -10,12 +10,16 @@ from survkit.storage.expressions import single_numbers
 DESIGN = ("weights", "cluster", "id")
 
 
+def spells_out_rows(node: Node, frame: ModelFrame) -> bool:
+    """Tell whether an expression lists a value for each row of the data."""
+    return any(len(part.children) == len(frame.index) for part in node.walk())
+
+
 def storable_design(frame: ModelFrame) -> dict[str, str | None]:
     """Return `design_expressions`, in which one that spells out the rows counts as values."""
     design = frame.design_expressions()
     for name in DESIGN:
-        parts = parse(text).walk() if (text := design.get(name)) else ()
-        if any(len(part.children) == len(frame.index) for part in parts):
+        if (text := design.get(name)) and spells_out_rows(parse(text), frame):
             design[name] = None
     return design
 

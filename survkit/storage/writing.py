@@ -4,7 +4,6 @@ from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, cast
 
-from survkit.effects.follow_up import last_time
 from survkit.estimation.fit import Fit
 from survkit.frame.accepts import STANDARD_SPECIALS
 from survkit.models.cox.curves import CoxBaseline
@@ -21,7 +20,9 @@ from survkit.models.multistate.cause_specific import (
     FirthOneCauseFit,
     OneCauseFit,
 )
+from survkit.models.parametric.accepted import accepts_of
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
+from survkit.models.parametric.frailty_fit import ParametricFrailtyFit, SharedFrailtyFit
 from survkit.models.parametric.penalised import PenalisedParametricFit, PenalisedSurvregFit
 from survkit.models.poisson import PoissonFit
 from survkit.storage.baselines import write_hazards, write_jumps
@@ -66,8 +67,10 @@ def write_fit(fit: Fit) -> tuple[Json, Env]:
 
 
 def _require_own_model(fit: Fit) -> None:
-    specials = fit._schema.specification.specials.values()
-    standard = all(each in STANDARD_SPECIALS.values() for each in specials)
+    own = [*STANDARD_SPECIALS.values()]
+    if isinstance(fit, ParametricFit):
+        own += accepts_of(fit.family).declared.values()
+    standard = all(each in own for each in fit._schema.specification.specials.values())
     if not (standard and getattr(fit.fitter, "__module__", "").startswith("survkit.")):
         raise cannot_save(
             "it comes from a plug-in fitter, whose predictions are Python code. Only survkit's own"
@@ -99,11 +102,10 @@ def _semiparametric(fit: IntervalCoxFit, strata: bool, env: Env) -> Json:
 
 
 def _parametric(fit: ParametricFit, strata: bool, env: Env) -> Json:
-    env.setdefault(type(fit.family).__name__, fit.family)
     return {
         "kind": "parametric",
         "strata_change": "scale" if isinstance(fit, SurvregFit) else "every parameter",
-        "family": write_family(fit, fit.family, last_time(fit)),
+        "family": write_family(fit, fit.family, env),
         "ratios_vary": fit.ratios_vary,
     }
 
@@ -118,6 +120,7 @@ _WRITERS: dict[type, Callable[[Any, bool, Env], Json]] = {
     IntervalCoxFit: _semiparametric,
     PoissonFit: lambda fit, strata, env: {"kind": "Poisson"},
     **dict.fromkeys([ParametricFit, PenalisedParametricFit], _parametric),
+    **dict.fromkeys([ParametricFrailtyFit, SharedFrailtyFit], _parametric),
     **dict.fromkeys([SurvregFit, PenalisedSurvregFit], _parametric),
 }
 

@@ -15,7 +15,7 @@ from saved_models import ENV, FOLDER, NAMES, outcome, recorded
 
 import survkit as sk
 from survkit.errors import silenced
-from survkit.storage.files import checksum, parsed
+from survkit.storage.files import VERSION, checksum, parsed
 
 STRANGERS = [None, True, "", "x", "Infinity", 0, -1, 0.5, 1e300, 1e15, [], [[]], [None], ["x"], {}]
 ROUNDS = int(os.environ.get("SURVKIT_FUZZ_ROUNDS", "60"))
@@ -130,8 +130,8 @@ def test_other_files_are_refused(text, path):
 
 
 def test_a_newer_version_is_reported_first(path):
-    path.write_text('{"format_version": 2, "anything": []}')
-    with pytest.raises(sk.SurvkitError, match=r"version 2.*Upgrade"):
+    path.write_text(json.dumps({"format_version": VERSION + 1, "anything": []}))
+    with pytest.raises(sk.SurvkitError, match=rf"version {VERSION + 1}.*Upgrade"):
         sk.load(path)
 
 

@@ -109,7 +109,7 @@ def test_every_function_that_learns_has_a_place_in_the_format():
     assert found == {
         *("bases", "coding", "factors", "rms", "summaries", "user_functions", "vectors"),
         *("arguments", "context", "scope", "subscripts", "outcomes", "penalties", "strata"),
-        "expressions",
+        *("expressions", "frailty_term"),
     }
 
 

@@ -31,7 +31,7 @@ def test_every_kind_has_a_file():
     text = "".join((FOLDER / f"{name}.model.json").read_text() for name in NAMES)
     kinds = {kind.name for kind in transforms.BY_FUNCTION.values()}
     kinds |= {transforms.SET.name, transforms.ROW_BY_ROW.name}
-    kinds |= {*families._FAMILIES, *families._LAWS, *reading._READERS}
+    kinds |= {*families._FAMILIES, *families._DERIVED, *families._LAWS, *reading._READERS}
     assert {kind for kind in kinds if json.dumps(kind) not in text} == set()
 
 

@@ -73,7 +73,8 @@ class IntervalBaseline(BaselineModel):
 
         def only(kept: Bools, entries: Floats | None = None) -> Jumps:
             runs = Segments.of_runs(cells.stretches.codes[kept])
-            return Jumps(left[kept], cells.right[kept], levels[kept], runs, float(earliest), entries)
+            ends = left[kept], cells.right[kept]
+            return Jumps(*ends, levels[kept], runs, float(earliest), entries)
 
         if response.entry is None:
             return cls(only(jumps), likelihood.link, profile.centres)
