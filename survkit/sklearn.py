@@ -15,6 +15,7 @@ from survkit.arrays import Floats
 from survkit.errors import SurvkitError, choose
 from survkit.estimation.fit import Fit
 from survkit.frame.arguments import as_times
+from survkit.frame.causes import require_one_start
 from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.models.multistate.fitted import CauseSpecificFit
 from survkit.prediction.prediction_verb import predict
@@ -84,6 +85,7 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         options = dict(self.options or {})
         cause = options.pop("cause", None) if fitter is coxph else None
         fit = fitter(self.formula, _table(X), **options)
+        require_one_start(fit.frame.response)
         if isinstance(fit, CauseSpecificFit) and cause is None:
             raise SurvkitError('Each cause has its own risks. Choose one: options={"cause": ...}.')
         self.fit_, self._ranking = fit, cast(Fit, fit._of_cause(cause))

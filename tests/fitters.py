@@ -20,6 +20,7 @@ SHARED = 'Surv(l * (1 + site), r * (1 + site), type="interval") ~ x + g'
 # Its coefficients are not the log ratios of the predicted hazards.
 CONDITIONAL = ("marginal ratios",)
 TIMES = ["entry", "time", "l", "r"]
+STATES = {"istate": 'ifelse(pair %% 2 == 0, "well", "1")'}
 BRESLOW = {"ties": "breslow"}
 FIRTH, NOT_FIRTH = {"firth": True}, ("sampling", "scores")
 
@@ -120,6 +121,8 @@ FITTERS = FAMILIES | {
         ("scores", "standard errors", "curve errors", "jackknife", "zph", "split rows"),
     ),
     "cause-specific": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW),
+    "multi-state": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW | STATES, ("one event",)),
+    "firth-states": Case(sk.coxph, COMPETING, BRESLOW | FIRTH | STATES, (*NOT_FIRTH, "one event")),
     # Fine and Gray's variance linearises the censoring curve, so it is not quite a derivative.
     "crr": Case(sk.crr, COMPETING, {"cause": 1}, ("jackknife",)),
     "intervalcox": Case(sk.intervalcox, INTERVAL, lacks=("scores", "curve errors", "jackknife")),

@@ -69,7 +69,7 @@ def _of_terms(fit: Fit) -> tuple[pd.DataFrame, Hypotheses]:
         steps = [fit.refit(fit.frame.first_terms(k)) for k in range(1, len(terms))]
     steps = [*steps, fit][: len(terms)]
     labels = pd.Index(["NULL", *(term.label for term in terms)], name="term")
-    models = [fit._null_model, *((fit._loglik_of(step), step._lr_df) for step in steps)]
+    models = [fit._without_terms, *((fit._loglik_of(step), step._lr_df) for step in steps)]
     table = _deviance_table(models, labels, fit)
     # With no intercept, the first term need not contain the null model.
     table.loc[table["chisq"] < -1e-6, ["chisq", "df", "p_value"]] = np.nan

@@ -35,7 +35,9 @@ class Aliasing:
             origins[codes] = matrix
             # Measured from one of its rows, a column that is constant in a stratum is exactly 0.
             matrix -= origins[codes]
-            origins += group_sums(codes, matrix) / np.bincount(codes)[:, None]
+            origins[: codes.max() + 1] += (
+                group_sums(codes, matrix) / np.bincount(codes).clip(1)[:, None]
+            )
             within = cls.among(matrix, equation, constant=False)
             found.append(replace(within, origins=origins))
         if equation != "main" or not _is_penalised(frame):

@@ -55,6 +55,7 @@ def _traits(fit: Fit) -> dict[str, str]:
         "their kind": f"{fit.title} from {fit.fitter.__name__}()",
         "their response": written.response.label,
         "their causes": listing(fit.frame.response.causes, 50) or "none",
+        "their transitions": listing(fit.frame.response.moves.descriptions, 50),
         "their strata, offsets or frailty": " + ".join(sorted(others)) or "none",
         "their weights": sampling.kind,
         "their variance": variance + " with clusters" * bool(sampling.cluster),
@@ -144,7 +145,7 @@ def _change(ours: ModelFrame, theirs: ModelFrame, label: str) -> Change:
     except SurvkitError:  # such as a value outside our levels or breaks
         return "recoded"
     if isinstance(value, Numbers):
-        return _change_in(as_array(again), value.values)
+        return _change_in(np.nan_to_num(as_array(again)), np.nan_to_num(value.values))
     return None if np.array_equal(as_array(again), as_array(value)) else "recoded"
 
 

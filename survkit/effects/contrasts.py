@@ -12,10 +12,12 @@ from survkit.effects.differences import differences
 from survkit.effects.pairs import Pairs, as_text, is_numeric
 from survkit.effects.pooling import Pooled, model_of
 from survkit.effects.ratios import log_ratios, ratio_name
+from survkit.effects.targets import Target
 from survkit.errors import SurvkitError, check_flag, choose, public
 from survkit.estimation.model import Model
 from survkit.frame.accepts import UNTIMED
 from survkit.frame.arguments import as_times
+from survkit.frame.causes import cause_or_transition
 from survkit.inference.estimates import normal_quantile
 from survkit.inference.wald import exponentiated, wald_table
 from survkit.numerics.sizes import MOST_CONTRASTS, require_size
@@ -36,6 +38,7 @@ DIFFERENCES = {
     "rmst": "restricted mean survival time",
     "median": "median survival time",
     "cif": "cumulative incidence",
+    "pstate": "state probability",
 }
 COLUMNS = ["estimate", "std_error", "conf_low", "conf_high", "p_value"]
 
@@ -119,6 +122,10 @@ def contrast(
     *,
     level: float = 0.95,
     cause: Any = None,
+    transition: Any = None,
+    state: Any = None,
+    p0: Any = None,
+    start_time: float | None = None,
     extend: bool | None = None,
 ) -> Contrast:
     """Compare one setting of the covariates with another.
@@ -133,16 +140,19 @@ def contrast(
         Values for the same variables; `b` is the reference. A list gives a row for each of its
         values, and several lists pair up element by element. Covariates that are not named must
         cancel, which in a difference none does.
-    type : {"hr", "time_ratio", "survival", "rmst", "median", "cif"}, default "hr"
-        A ratio, or the difference in one of the last four. "hr" is the subdistribution hazard
+    type : {"hr", "time_ratio", "survival", "rmst", "median", "cif", "pstate"}, default "hr"
+        A ratio, or the difference in one of the last five. "hr" is the subdistribution hazard
         ratio for `crr`, the rate ratio for `poisson`, and the odds ratio for `clogit` and
         `intervalcox(model="po")`.
     times : float or sequence of float, optional
-        Needed for "survival", "rmst" and "cif", and for a hazard ratio that changes with time.
+        Needed for "survival", "rmst", "cif" and "pstate", and for a hazard ratio that changes.
     level : float, default 0.95
     cause : optional
         Under competing risks, the cause whose hazard or cumulative incidence is compared. With
         "rmst" it gives the mean time lost to that cause.
+    transition, state, p0, start_time : optional
+        In a multi-state model, the transition of a hazard ratio; or the state of "pstate" or
+        "rmst", and how its curves start. See `predict`.
     extend : bool, default False
         Accept times past the end of follow-up, as in `predict`.
 
@@ -162,17 +172,18 @@ def contrast(
     """
     first, fits = model_of("contrast", fit), fit.fits if isinstance(fit, Pooled) else (fit,)
     normal_quantile(level)
+    cause = cause_or_transition(first._response, cause, transition)
     _check_options(first, choose("type", type, [*RATIOS, *DIFFERENCES]), times, cause, extend)
+    target = Target(type, cause, state, p0, start_time)
     pairs, grid = Pairs.of(first, a, b), None if times is None else as_times(times)
     if type in RATIOS:
         title = ratio_name(first._of_cause(cause), pairs, type)
         if grid is not None and ("odds" in title or first._response.kind in UNTIMED):
             raise SurvkitError(f"This model gives one {title} for all times, so omit times=.")
     else:
-        lost = type == "rmst" and cause is not None
-        title = f"difference in {'mean time lost' if lost else DIFFERENCES[type]}"
+        title = f"difference in {target.quantity(DIFFERENCES[type])}"
     keys = _keys(pairs, None if grid is None else first._response.matched(grid))
-    found = np.array([_estimates(each, pairs, type, grid, cause, extend) for each in fits])
+    found = np.array([_estimates(each, pairs, target, grid, extend) for each in fits])
     if isinstance(fit, Pooled):
         table = fit._rubin(found[:, 0], found[:, 1], level, type in RATIOS)
     else:
@@ -183,7 +194,7 @@ def contrast(
         title=title[0].upper() + title[1:],
         type=type,
         level=level,
-        facts=_facts(fits, pairs, cause),
+        facts=_facts(fits, pairs, target),
         notes=_notes(fits, type, table),
         fit=first,
         _pairs=pairs,
@@ -212,23 +223,25 @@ def _keys(pairs: Pairs, times: Floats | None) -> pd.DataFrame:
 
 
 def _estimates(
-    fit: Model, pairs: Pairs, kind: str, times: Floats | None, cause: Any, extend: bool | None
+    fit: Model, pairs: Pairs, target: Target, times: Floats | None, extend: bool | None
 ) -> Floats:
     """Return one fit's estimates and their standard errors, with ratios as logs."""
     times = None if times is None else fit._response.matched(times)
-    if kind in RATIOS:
-        return log_ratios(fit._of_cause(cause), pairs, kind, times, extend).reshape(2, -1)
-    return differences(fit, pairs, kind, times, cause, extend).reshape(2, -1)
+    if target.kind in RATIOS:
+        return log_ratios(fit._of_cause(target.cause), pairs, target.kind, times, extend).reshape(
+            2, -1
+        )
+    return differences(fit, pairs, target, times, extend).reshape(2, -1)
 
 
-def _facts(fits: Sequence[Model], pairs: Pairs, cause: Any) -> dict[str, str]:
+def _facts(fits: Sequence[Model], pairs: Pairs, target: Target) -> dict[str, str]:
     fit = fits[0]
     facts = {"Model": fit.title}
     if len(fits) > 1:
         facts["Imputations"] = f"{len(fits):,}, pooled by Rubin's rules"
-    if cause is not None and fit._parts[0] is not fit:  # else the title has it
-        facts["Cause"] = as_text(cause)
-    return facts | pairs.facts()
+    if target.cause is not None and fit._parts[0] is not fit:  # else the title has it
+        facts["Transition" if fit._response.multistate else "Cause"] = as_text(target.cause)
+    return facts | target.facts(fit) | pairs.facts()
 
 
 def _notes(fits: Sequence[Model], kind: str, table: pd.DataFrame) -> list[str]:

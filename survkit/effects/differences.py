@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from survkit.effects.estimability import (
 )
 from survkit.effects.follow_up import warn_of_extrapolation
 from survkit.effects.pairs import Pairs, does_not_cancel
+from survkit.effects.targets import Target
 from survkit.errors import SurvkitError, warn
 from survkit.estimation.model import Model
 from survkit.numerics.progress import progress
@@ -26,17 +26,18 @@ from survkit.prediction.registry import PREDICTIONS
 
 
 def differences(
-    fit: Model, pairs: Pairs, kind: str, times: Floats | None, cause: Any, extend: bool | None
+    fit: Model, pairs: Pairs, target: Target, times: Floats | None, extend: bool | None
 ) -> Floats:
     """Return the estimates and their standard errors, each by pair and then time."""
+    kind = target.kind
     if reason := PREDICTIONS.obstacle(fit, kind):
         raise SurvkitError(f"This fit has no contrast of type {kind!r}: {reason}.")
     if times is None and kind != "median":
         raise SurvkitError(f"A contrast of type {kind!r} needs times=, such as times=[180, 365].")
-    one, other = _curves(fit, pairs)
+    one, other = _curves(fit, pairs, target)
     if times is None:
         return _of_medians(one, other)
-    state = (one.state_of if kind == "cif" else one.state_of_mean)(fit._response, cause)
+    state = target.code(fit, one)
     if isinstance(one, ContinuousCurves):
         warn_of_extrapolation(fit, times, extend)
     if isinstance(one, StepCurves) and isinstance(one.errors, PointwiseErrors):
@@ -48,7 +49,7 @@ def differences(
     return np.where(unknown[0] | unknown[1], np.nan, results)
 
 
-def _curves(fit: Model, pairs: Pairs) -> list[PredictedCurves]:
+def _curves(fit: Model, pairs: Pairs, target: Target) -> list[PredictedCurves]:
     if unnamed := pairs.unnamed(fit):
         raise does_not_cancel(unnamed)
     a, b = pairs.rows(fit, pd.DataFrame(index=[0]))
@@ -56,7 +57,7 @@ def _curves(fit: Model, pairs: Pairs) -> list[PredictedCurves]:
     within = (a.matrix() - b.matrix())[a.stratum_codes == b.stratum_codes]
     for part in () if time_terms_of(fit) else parts_of(fit):
         require_estimable(part, within)
-    return [fit.curves(rows, se=True) for rows in (a, b)]
+    return [target.curves(fit, rows) for rows in (a, b)]
 
 
 def _first_alike(settings: pd.DataFrame) -> Ints:

@@ -8,11 +8,14 @@ from survkit.errors import SurvkitError, listing
 from survkit.estimation.model import Model
 from survkit.frame import Rows
 from survkit.models.cox.transforms import TimeTerms
+from survkit.models.multistate.model import TransitionModel
 from survkit.models.parametric.model import ParametricModel
 
 
 def parts_of(fit: Model) -> tuple[Model, ...]:
-    """Return the model of each cause, or else the fit itself."""
+    """Return the model of each cause or transition, or else the fit itself."""
+    if isinstance(fit, TransitionModel):
+        return tuple(map(fit._of_cause, fit.transitions))
     return fit._parts
 
 

@@ -10,12 +10,11 @@ import pandas as pd
 from survkit.arrays import Floats
 from survkit.curves.base import PredictedCurves
 from survkit.curves.continuous import ContinuousCurves
-from survkit.curves.steps import StepCurves
 from survkit.effects.follow_up import last_time, warn_of_extrapolation
+from survkit.effects.targets import Target
 from survkit.errors import SurvkitError, choose, public
 from survkit.estimation.fit import Fit, require_fit
 from survkit.frame.arguments import as_times
-from survkit.frame.starts import describe_start, start_at
 from survkit.frame.subjects import first_rows
 from survkit.inference.contrasts import contrast_table
 from survkit.inference.estimates import Estimate, normal_quantile
@@ -155,17 +154,14 @@ def standardize(
     PREDICTIONS.find(fit, type, type)
     if contrast is not None and len(chosen) < 2:
         raise SurvkitError("A contrast needs at least two settings in at=.")
-    _check_options(type, contrast, conf_type, cause, [state, p0, start_time])
+    _check_options(type, contrast, conf_type, cause)
+    target = Target(type, cause, state, p0, start_time)
     people, unit = first_rows(fit.frame, "standardize")
     _check_size(len(people), len(chosen), _GRID_POINTS if times is None else len(as_times(times)))
     populations = [(rows_with(fit, each) if each else fit.frame).take(people) for each in chosen]
-    start = None if start_time is None else start_at(fit._response, start_time)
-    curves = [fit._curves_from(rows, start, p0, True, None) for rows in populations]
+    curves = [target.curves(fit, rows) for rows in populations]
     grid = _times(fit, curves, times, extend)
-    code, origin = (
-        _state(curves[0], fit, type, cause, state),
-        max(curves[0].origin, -np.inf if start is None else start),
-    )
+    code, origin = target.code(fit, curves[0]), float(np.min(curves[0].start))
     weights = fit.frame.sampling.row_weights[people]
     estimate, *moments = _averages(curves, weights / weights.sum(), grid, code, type, extend)
     if since_start := type == "rmst" and state is not None:
@@ -182,36 +178,20 @@ def standardize(
         in_range = _in_range(table, type, conf_type, origin, bool(code or since_start))
         table["conf_low"], table["conf_high"] = in_range.limits(level)
     facts = {"Model": fit.title, "Averaged over": f"{len(people):,} {unit}"}
-    if cause is not None:
-        facts["Cause"], quantity = str(cause), "mean time lost" if type == "rmst" else quantity
-    if state is not None:
-        facts["State"], quantity = str(state), "mean time in the state" if since_start else quantity
-    if isinstance(first := curves[0], StepCurves) and first.initial is not None:
-        facts["Start"] = describe_start(origin, first.initial, fit.response)
+    facts |= ({} if cause is None else {"Cause": str(cause)}) | target.facts(fit)
+    quantity = target.quantity(quantity)
     if contrast:
         facts["Against"] = label_of(chosen[0])
     return Standardized(table, fit, list(map(label_of, shown)), quantity, contrast, level, facts)
 
 
-def _check_options(
-    kind: str, contrast: str | None, conf_type: str | None, cause: Any, of_states: Sequence[Any]
-) -> None:
+def _check_options(kind: str, contrast: str | None, conf_type: str | None, cause: Any) -> None:
     if cause is not None and kind not in ("cif", "rmst"):
         raise SurvkitError("cause= goes with type='cif' or 'rmst'.")
-    if any(each is not None for each in of_states) and kind not in ("pstate", "rmst"):
-        raise SurvkitError("state=, p0= and start_time= go with type='pstate' or 'rmst'.")
     if conf_type is not None and (contrast or kind == "rmst"):
         raise SurvkitError(
             "conf_type= goes with a probability, not a contrast or a restricted mean."
         )
-
-
-def _state(curves: PredictedCurves, fit: Fit, kind: str, cause: Any, state: Any) -> int:
-    if kind == "pstate":
-        return curves.state_named(fit._response, state)
-    if kind == "cif":
-        return curves.state_of(fit._response, cause)
-    return curves.state_of_mean(fit._response, cause, state)
 
 
 def _check_size(rows: int, count: int, times: int) -> None:

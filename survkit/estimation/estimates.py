@@ -191,6 +191,11 @@ class Estimates(Coefficients):
         return null.loglik, null.df
 
     @property
+    def _without_terms(self) -> tuple[float, float]:
+        """The same for the model to which `anova` adds the first term."""
+        return self._null_model
+
+    @property
     def _lr_df(self) -> float:
         """The number of parameters as a likelihood ratio test counts them."""
         return self.df

@@ -79,6 +79,11 @@ def describe_start(time: float, probabilities: Floats, response: Response) -> st
     """Say when curves start, and how, given the probabilities by state and curve."""
     if np.ptp(probabilities, axis=1).any():
         return f"time {time:g}, in each group's mix of states"
-    shares = {name: p for name, p in zip(response.states, probabilities[:, 0], strict=True) if p}
+    return f"time {time:g}, {describe_mix(probabilities[:, 0], response)}"
+
+
+def describe_mix(probabilities: Floats, response: Response) -> str:
+    """Say in which states a curve starts."""
+    shares = {name: p for name, p in zip(response.states, probabilities, strict=True) if p}
     mix = ", ".join(f"{p:.3g} in {name}" for name, p in shares.items())
-    return f"time {time:g}, " + (f"with {mix}" if len(shares) > 1 else f"in {next(iter(shares))}")
+    return f"with {mix}" if len(shares) > 1 else f"in {next(iter(shares))}"

@@ -29,6 +29,8 @@ def reversed_frame(frame: ModelFrame) -> ModelFrame:
         right=np.where(censored, response.time, np.inf),
         cause=None,
         causes=(),
+        transitions=None,
+        current=None,
         coding=f"censorings, in place of {response.coding}"
         if response.coding and not response.causes
         else "censorings",

@@ -17,7 +17,7 @@ from survkit.errors import SurvkitError, listing
 from survkit.estimation.description import coefficient_table
 from survkit.estimation.model import Model, needs_data
 from survkit.frame import Design, ModelFrame, Response, Rows
-from survkit.frame.causes import cause_code, transition_code
+from survkit.frame.causes import cause_code
 from survkit.models.cox.fitted import NO_TIMES, NOT_WITH_TT, OF_TIME, centre_of_offset
 from survkit.models.cox.net.without_errors import WithoutErrors
 from survkit.models.cox.penalised.frailty import NOT_WITH_FRAILTY
@@ -320,9 +320,6 @@ class SavedCauses(TransitionModel, SavedCox):
     @property
     def _parts(self) -> tuple[Model, ...]:
         return self._by_cause
-
-    def _of_cause(self, cause: Any) -> Model:
-        return self._by_cause[transition_code(self._response, cause) - 1]
 
     @property
     def _jackknives(self) -> Any:

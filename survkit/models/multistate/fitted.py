@@ -8,13 +8,13 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from survkit.arrays import Floats
+from survkit.curves.aliasing import Aliasing
 from survkit.curves.hazard_errors import HazardErrors
-from survkit.curves.predictor import Reference
+from survkit.curves.predictor import Predictor, Reference
 from survkit.errors import SurvkitError, silenced
 from survkit.estimation.firth_fit import Firth
 from survkit.estimation.fit import Fit
 from survkit.frame import Design, ModelFrame, Rows
-from survkit.frame.causes import transition_code
 from survkit.frame.starts import start_of, starting_rows, state_mix
 from survkit.inference.chi_square import Test
 from survkit.models.cox.curves import CoxBaseline
@@ -26,7 +26,7 @@ from survkit.models.multistate.curves import TransitionBaselines
 from survkit.models.multistate.layout import Layout
 from survkit.models.multistate.model import TransitionModel
 from survkit.models.multistate.one_cause import OneCauseFit
-from survkit.models.multistate.stack import stacked_model
+from survkit.models.multistate.stack import relations_in, stacked_model
 from survkit.nonparametric.concordance import harrell
 
 _OF_ONE = ("gof", "concordance", "coxsnell", "deviance", "partial", "schoenfeld", "scaledsch")
@@ -65,7 +65,7 @@ class MultiStateFit(TransitionModel, Fit):
         >>> fit.for_transition("1:2").n
         241
         """
-        part = self._of_cause(transition)
+        part = self._own_fit(transition)
         at_risk = np.flatnonzero(part.response.entries < part.response.time)
         with silenced():
             return part.refit(part.frame.keeping(at_risk, "other states").with_own_strata())
@@ -155,6 +155,22 @@ class MultiStateFit(TransitionModel, Fit):
     def _reference(self) -> Reference:
         return Reference.of(self._complete)
 
+    @cached_property
+    def _point_predictor(self) -> Predictor:
+        # A row must be estimable in each transition, among the rows that are at risk of it.
+        layout, aliasing = self._layout, list[Aliasing]()
+        for k in range(len(self.transitions)):
+            if not self.estimated[layout.own([k])].all():
+                aliasing += relations_in(self.frame, k, layout.coefficients[k, :-1] >= 0)
+        return Predictor(
+            schema=self._schema,
+            effects=self.effects,
+            covariance=None,
+            baseline=self._baselines,
+            reference=self._reference,
+            aliasing=aliasing,
+        )
+
     def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
         return self._complete if newdata is None else super()._rows(newdata, response, strata)
 
@@ -162,13 +178,19 @@ class MultiStateFit(TransitionModel, Fit):
     def _parts(self) -> tuple[CoxFit, ...]:
         return self.parts
 
-    def _of_cause(self, cause: Any) -> CoxFit:
-        self._require_whole()
-        return self.parts[transition_code(self.response, cause) - 1]
+    def _own_fit(self, transition: Any) -> CoxFit:
+        if not isinstance(part := self._of_cause(transition), CoxFit):
+            raise SurvkitError(
+                "With this list of formulas, the transitions have no fits of their own. Fit the"
+                " rows that are at risk of one, with its event as the status."
+            )
+        return part
 
     def _why_not(self, what: str) -> str | None:
         if what == "standardize" and self._complete.n < self.n:
             return "some rows lack a variable, and so have no curves. Fit the complete rows"
+        if what == "subgroups" and (self.response.multistate or not self._layout.whole):
+            return self.pointer if self._layout.whole else "it needs the fit of one transition"
         if what in _OF_ONE:
             return self.pointer if self._layout.whole else "each transition has its own"
         return super()._why_not(what) or self.parts[0]._why_not(what)
@@ -197,6 +219,13 @@ class MultiStateFit(TransitionModel, Fit):
     @property
     def _null_model(self) -> tuple[float, float]:
         return sum(part._loglik_at_zero for part in self.parts), 0
+
+    @property
+    def _without_terms(self) -> tuple[float, float]:
+        if (self._layout.coefficients[:, -1] < 0).all():
+            return self._null_model
+        ratios_only = self.refit(self.frame.first_terms(0))  # it keeps those of shared baselines
+        return ratios_only.loglik, ratios_only.df
 
     def _outcomes(self) -> list[Floats]:
         columns = np.hstack([part._outcomes() for part in self.parts])
@@ -283,7 +312,7 @@ class CauseSpecificFit(MultiStateFit):
 
     def for_cause(self, cause: Any) -> CoxFit:
         """Return one cause's model as a Cox fit with the same kind of variance, for its checks."""
-        part = cast(OneCauseFit, self._of_cause(cause))
+        part = cast(OneCauseFit, self._own_fit(cause))
         return replace(part, _chosen_jointly=True) if self._procedure else part
 
     @property

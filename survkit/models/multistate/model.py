@@ -10,18 +10,13 @@ import numpy as np
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.hazard_errors import HazardErrors
-from survkit.errors import SurvkitError
 from survkit.estimation.model import Model
 from survkit.frame import Rows
-from survkit.frame.causes import NOT_MULTISTATE
+from survkit.frame.causes import NOT_MULTISTATE, transition_code
 from survkit.frame.starts import read_p0
 from survkit.models.multistate.curves import StateCurves
 from survkit.models.multistate.layout import Layout
-
-BY_TRANSITION = (
-    "with a list of formulas, the transitions have no models of their own. Combine the"
-    " coefficients with lincom()"
-)
+from survkit.models.multistate.one_transition import OneTransition
 
 
 class TransitionModel(Model):
@@ -86,12 +81,12 @@ class TransitionModel(Model):
         return self._layout.term_positions(self.design)
 
     def _why_not(self, what: str) -> str | None:
-        if what in ("lp", "risk", "terms", "expected") and not self._layout.whole:
-            return BY_TRANSITION
+        if what == "expected" and not self._layout.whole:
+            return "with a list of formulas, use the martingale residuals or type='cumhaz'"
         if self._response.multistate and (reason := NOT_MULTISTATE.get(what)):
             return reason
         return super()._why_not(what)
 
-    def _require_whole(self) -> None:
-        if not self._layout.whole:
-            raise SurvkitError(f"This does not apply to this fit: {BY_TRANSITION}.")
+    def _of_cause(self, cause: Any) -> Model:
+        k, layout = transition_code(self._response, cause) - 1, self._layout
+        return self._parts[k] if layout.whole else OneTransition(self, layout.coefficients[k, :-1])

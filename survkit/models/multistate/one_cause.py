@@ -17,8 +17,11 @@ class OneCauseFit(CoxFit):
 
     @property
     def title(self) -> str:
-        name = self.response.coding
-        return f"{super().title}, for {'transition' if _LABEL.fullmatch(name) else 'cause'} {name}"
+        return f"{super().title}, for {self._noun} {self.response.coding}"
+
+    @property
+    def _noun(self) -> str:
+        return "transition" if _LABEL.fullmatch(self.response.coding) else "cause"
 
     @property
     def _sole_cause(self) -> str:
@@ -33,10 +36,11 @@ class OneCauseFit(CoxFit):
         return super()._why_not(what)
 
     def _notes(self) -> list[str]:
+        noun, kind = self._noun, "cif" if self._noun == "cause" else "pstate"
         return [
             *super()._notes(),
-            "The other causes count as censored, so one less this model's survival overstates the"
-            " cause's risk. For that, use type='cif' or 'pstate' with the fit of them all.",
+            f"The other {noun}s count as censored, so one less this model's survival overstates the"
+            f" {noun}'s risk. For that, use type={kind!r} with the fit of every {noun}.",
         ]
 
 

@@ -123,8 +123,8 @@ def _states(node: Node, transitions: Transitions) -> list[int]:
     match node:
         case Literal(number=0):
             return list(range(count))
-        case Literal(number=float(number) | int(number)) if number in range(1, count + 1):
-            return [int(number) - 1]
+        case Literal(number=number) if number in range(1, count + 1):
+            return [k for k in range(count) if k + 1 == number]
         case String(text=name) if name in transitions.states:
             return [transitions.states.index(name)]
         case Call(function="c" | "state") | Unary(operator="("):

@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from survkit.arrays import Floats, Ints
+from survkit.arrays import Bools, Floats, Ints
+from survkit.curves.aliasing import Aliasing
 from survkit.formula.values import Factor, Positions
 from survkit.frame import Design, ModelFrame, Response
 from survkit.frame.causes import only_transition
@@ -25,6 +26,12 @@ class Stack(ModelFrame):
 
     columns: Floats
     design: Design
+
+    @classmethod
+    def of(cls, frame: ModelFrame, columns: Floats, design: Design) -> Self:
+        """Give a frame's rows these columns."""
+        shared = {each.name: getattr(frame, each.name) for each in fields(ModelFrame)}
+        return cls(**shared, columns=columns, design=design)
 
     @property
     def designs(self) -> Mapping[str, Design]:
@@ -68,12 +75,19 @@ def stacked_model(
     if len(positions) < len(design.names):
         design = Design(tuple(design.names[k] for k in positions), (), False)
     taken = replace(taken, response=_joined([only_transition(frame.response, k) for k in members]))
-    stack = Stack(
-        **{each.name: getattr(taken, each.name) for each in fields(taken)},
-        columns=np.vstack([layout.columns(matrix, k, positions) for k in members]),
-        design=design,
+    stack = Stack.of(
+        taken, np.vstack([layout.columns(matrix, k, positions) for k in members]), design
     )
     return replace(model, frame=stack, marked=frame.response.event[rows])
+
+
+def relations_in(frame: ModelFrame, transition: int, used: Bools) -> list[Aliasing]:
+    """Return the linear relations among the `used` columns, in the rows at risk of a transition."""
+    own = only_transition(frame.response, transition)
+    rows = frame.take(np.flatnonzero(own.entries < own.time))
+    stack = Stack.of(rows, np.where(used, rows.matrix(), 0), rows.designs["main"])
+    found = Aliasing.of(stack, "main", [])
+    return [replace(each, relations=each.relations * used[:, None]) for each in found]
 
 
 def _joined(parts: Sequence[Response]) -> Response:
