@@ -121,8 +121,8 @@ FITTERS = FAMILIES | {
         ("scores", "standard errors", "curve errors", "jackknife", "zph", "split rows"),
     ),
     "cause-specific": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW),
-    "multi-state": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW | STATES, ("one event",)),
-    "firth-states": Case(sk.coxph, COMPETING, BRESLOW | FIRTH | STATES, (*NOT_FIRTH, "one event")),
+    "multi-state": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW | STATES),
+    "firth-states": Case(sk.coxph, COMPETING, BRESLOW | FIRTH | STATES, NOT_FIRTH),
     # Fine and Gray's variance linearises the censoring curve, so it is not quite a derivative.
     "crr": Case(sk.crr, COMPETING, {"cause": 1}, ("jackknife",)),
     "intervalcox": Case(sk.intervalcox, INTERVAL, lacks=("scores", "curve errors", "jackknife")),
@@ -198,7 +198,22 @@ def same_fit(one, other):
 
 
 def slopes(by_term):
-    return by_term[by_term.index.str.fullmatch(r"(x|gb|gc)(_\d)?")]
+    return by_term[by_term.index.str.fullmatch(r"(x|gb|gc)(_\d(:\d)?)?")]
+
+
+def one_hazard(fit):
+    """Return the option that picks a hazard, where a fit has several."""
+    if isinstance(fit, sk.CauseSpecificFit):
+        return {"cause": 1}
+    return {"transition": "1:2"} if isinstance(fit, sk.MultiStateFit) else {}
+
+
+def one_curve(fit):
+    """Return the type of a probability that a fit or some curves offer, and its options."""
+    offered = sk.prediction_types(fit)
+    if "cif" in offered:
+        return "cif", {"cause": 1}
+    return ("pstate", {"state": "1"}) if "pstate" in offered else ("survival", {})
 
 
 def repeated(data):

@@ -8,7 +8,6 @@ import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.frame.arguments import as_times
-from survkit.frame.transitions import EVENT_FREE
 from survkit.output import journal
 from survkit.prediction.curve_tables import Curves
 from survkit.tables.effects import INTERVAL
@@ -26,13 +25,18 @@ _MEDIAN = ["median", "median_low", "median_high"]
 
 
 def curve_data(curves: Curves, times: Any, extend: bool | None) -> pd.DataFrame:
-    """Return a row for each curve, cause and time."""
+    """Return a row for each curve, cause or state, and time."""
     keys = ["strata", *["state"] * bool(curves.states)]
-    medians = curves.quantiles(np.array([0.5])).rename(
-        columns=dict(zip(INTERVAL, _MEDIAN, strict=True))
-    )
-    if curves.states:
-        medians = medians[medians["state"] != EVENT_FREE]
+    if curves._response.multistate:  # every state has a row, and few have a median
+        medians = curves.table(np.array([curves.start]), extend=True)[keys].reindex(
+            columns=[*keys, *_MEDIAN]
+        )
+    else:
+        medians = curves.quantiles(np.array([0.5]))
+        medians = medians.rename(columns=dict(zip(INTERVAL, _MEDIAN, strict=True)))
+        medians = (
+            medians[medians["state"].isin(curves._response.causes)] if curves.states else medians
+        )
     data = pd.concat([medians[keys].reset_index(drop=True), _counts(curves, medians)], axis=1)
     data[_MEDIAN] = medians[_MEDIAN].to_numpy()
     if times is None:
@@ -56,11 +60,9 @@ def _counts(curves: Curves, rows: pd.DataFrame) -> pd.DataFrame:
     if not curves.states:
         events = np.bincount(codes, weights * response.event, count)[curve]
     else:
-        by_cause = [
-            np.bincount(codes, weights * (response.cause == k + 1), count)
-            for k in range(len(response.causes))
-        ]
-        events = np.array(by_cause)[[response.causes.index(each) for each in rows["state"]], curve]
+        states, entered = response.states, response.destinations
+        by_state = [np.bincount(codes, weights * (entered == k), count) for k in states.values()]
+        events = np.array(by_state)[[states[each] for each in rows["state"]], curve]
     return pd.DataFrame({"n": np.asarray(n)[curve], "events": events})
 
 
@@ -75,12 +77,12 @@ def lay_out(curves: Curves, data: pd.DataFrame, names: Names) -> Layout:
         return interval_heading(name, curves.conf_int) if bounded else name.capitalize()
 
     columns: dict[str, Sequence[str]] = {}
+    multistate = curves._response.multistate
     if curves.groups is not None:
         size = "N" if curves.frame.sampling.id else count_heading(curves.frame)
         columns[size] = list(map(journal.count, first["n"]))
-        columns["Censored" if curves.reverse else "Events"] = list(
-            map(journal.count, first["events"])
-        )
+        events = "Entries" if multistate else "Censored" if curves.reverse else "Events"
+        columns[events] = list(map(journal.count, first["events"]))
     if not curves.states:
         name = "median follow-up" if curves.reverse else "median"
         columns[heading(name)] = _medians(first[_MEDIAN].to_numpy())
@@ -88,6 +90,7 @@ def lay_out(curves: Curves, data: pd.DataFrame, names: Names) -> Layout:
     if data["time"].notna().any():
         name = "still followed" if curves.reverse else "survival"
         name = "cumulative incidence" if curves.states else name
+        name = "probability in state" if multistate else name
         by_span[heading(f"{name}, %")] = _at_times(data, width, names)
     panels = [
         Panel(span, {}, {name: spread(cells, places, len(rows)) for name, cells in own.items()})
@@ -95,7 +98,9 @@ def lay_out(curves: Curves, data: pd.DataFrame, names: Names) -> Layout:
     ]
     variance = not (curves._model and curves._model._why_not("std_errors"))
     sentences = [curves.title, *sampling_sentences(curves.frame, variance)]
-    if curves.start_time is not None:
+    if curves._starting:
+        sentences.append(f"The curves start at {curves._starting}")
+    elif curves.start_time is not None:
         sentences.append(f"Conditional on survival to time {curves.start:g}")
     return Layout(stub, rows, panels, [plain(". ".join(sentences) + "."), abbreviations_in(panels)])
 

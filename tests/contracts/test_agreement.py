@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from fitters import CURVES, close, fitters, simulate
+from fitters import CURVES, close, fitters, one_curve, one_hazard, simulate
 
 import survkit as sk
 from survkit.prediction.settings import covariates_of
@@ -34,7 +34,7 @@ def columns(prediction):
 def test_curves_areas_and_averages(case, design, sample):
     fit = fit_under(design, case, sample)
     competing = "cause" in case.formula
-    kind, cause = ("cif", {"cause": 1}) if competing else ("survival", {})
+    kind, cause = one_curve(fit)
     curves = sk.survfit(fit, NEW)
     table, areas = sk.tidy(curves, TIMES), sk.rmst(curves, 12)
     if competing:
@@ -62,6 +62,7 @@ def test_curves_areas_and_averages(case, design, sample):
 def test_a_linear_predictor_is_a_linear_combination(case, design, sample):
     fit = fit_under(design, case, sample)
     fit = fit.for_cause(1) if isinstance(fit, sk.CauseSpecificFit) else fit
+    fit = fit.for_transition("1:2") if isinstance(fit, sk.MultiStateFit) else fit
     new = NEW.assign(site=0, set=0, pair=0)
     found = sk.predict(fit, new, "lp", se_fit=True, reference="zero")
     combination = sk.lincom(
@@ -93,8 +94,8 @@ def test_a_predictor_holds_no_rows(case):
     predictor, times = pickle.loads(pickle.dumps(small.predictor)), np.full((1, 1), 12.0)
     state = int("cause" in case.formula)
     found = predictor.curves(predictor.rows(NEW)).probability(times, state).value
-    kind = {"type": "cif", "cause": 1} if state else {"type": "survival"}
-    close(found.ravel(), np.ravel(sk.predict(small, NEW, times=12, **kind)))
+    kind, options = one_curve(small)
+    close(found.ravel(), np.ravel(sk.predict(small, NEW, kind, times=12, **options)))
 
 
 OTHER = ROW | {"x": -0.4, "g": "c", "z": 0.6}
@@ -110,8 +111,8 @@ def test_a_contrast_is_a_difference_of_predictions(case, design, sample):
     fit = fit_under(design, case, sample)
     a, b = settings_of(fit)
     both, competing = pd.DataFrame([ROW, OTHER]), "cause" in case.formula
-    cause = {"cause": 1} if competing else {}
-    for kind in ("cif" if competing else "survival", "rmst"):
+    probability, cause = one_curve(fit)
+    for kind in (probability, "rmst"):
         found = sk.contrast(fit, a, b, kind, TIMES, **cause).table
         predicted = np.asarray(sk.predict(fit, both, kind, times=TIMES, **cause))
         close(found.estimate, predicted[0] - predicted[1])
@@ -131,8 +132,8 @@ def test_a_contrast_is_a_difference_of_predictions(case, design, sample):
 @fitters("standard errors")
 def test_a_ratio_is_a_linear_combination_or_a_ratio_of_hazards(case, design, sample):
     fit = fit_under(design, case, sample)
-    cause = {"cause": 1} if isinstance(fit, sk.CauseSpecificFit) else {}
-    combination = "1.5 * x_1" if cause else "1.5 * x"
+    cause = one_hazard(fit)
+    combination = "1.5 * x" + "".join(f"_{name}" for name in cause.values())
     if isinstance(fit, sk.ParametricFit):
         both = pd.DataFrame([ROW, OTHER])
         hazards = np.asarray(sk.predict(fit, both, "hazard", times=TIMES))

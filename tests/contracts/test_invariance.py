@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from fitters import CURVES, LATE, TIMES, close, fitters, same_fit, slopes
+from fitters import CURVES, LATE, TIMES, close, fitters, one_hazard, same_fit, slopes
 
 import survkit as sk
 
@@ -56,7 +56,7 @@ def test_scores_sum_to_zero(case, sample):
 @fitters("new rows")
 def test_training_rows_as_new_data(case, sample):
     fit, some = case(sample), sample[sample.g == "b"].iloc[::-3]
-    cause = {"cause": 1} if isinstance(fit, sk.CauseSpecificFit) else {}
+    cause = one_hazard(fit)
     options = {"lp": cause, "survival": {"times": [5, 20]}, "quantile": {"p": [0.3]}}
     for kind in options.keys() & set(sk.prediction_types(fit)):
         new = sk.predict(fit, some, type=kind, **options[kind])
@@ -71,7 +71,7 @@ def test_pickle_round_trip(case, sample):
     same_fit(copy, fit)
     assert str(sk.summary(copy)) == str(sk.summary(fit))
     kind = sk.prediction_types(fit)[0]
-    cause = {"cause": 1} if isinstance(fit, sk.CauseSpecificFit) else {}
+    cause = one_hazard(fit)
     close(sk.predict(copy, sample, kind, **cause), sk.predict(fit, sample, kind, **cause))
     kind = sk.residual_types(fit)[0]
     close(sk.residuals(copy, kind), sk.residuals(fit, kind))

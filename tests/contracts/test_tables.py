@@ -1,5 +1,7 @@
 """`table` shows the numbers of `tidy`, `wald_test` and `contrast`, for every fitter."""
 
+import re
+
 import numpy as np
 import pytest
 from fitters import close, fitters
@@ -12,7 +14,7 @@ COLUMNS = ["estimate", "conf_low", "conf_high", "p_value"]
 def parts_of(data):
     """Yield the rows of each cause, with the suffix of its coefficients and its option."""
     for model, rows in data.groupby("model", sort=False):
-        cause = model.removeprefix("Cause ")
+        cause = re.sub(r"^Cause |^.*\((\d:\d)\)$", r"\1", model)
         yield rows, f"_{cause}" * bool(cause), {"cause": cause} if cause else {}
 
 

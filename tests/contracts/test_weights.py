@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fitters import CURVES, close, fitters, repeated
+from fitters import CURVES, close, fitters, one_curve, one_hazard, repeated
 
 import survkit as sk
 
@@ -18,10 +18,16 @@ def subjects(case):
 def predictions(fit, se=True, given=True):
     """Return estimates and standard errors of each kind that a fit or some curves offer."""
     offered, found = sk.prediction_types(fit), {}
-    for kind in {"survival", "cumhaz", "cif", "rmst"} & set(offered):
-        cause = {"cause": 1} if "cif" in offered and kind != "survival" else {}
+    probability, state = one_curve(fit)
+    for kind in {"survival", "cumhaz", probability, "rmst"} & set(offered):
+        options = {"survival": {}, "cumhaz": one_hazard(fit) or state}.get(kind, state)
         for start in [None, 3][: 1 + (given and not isinstance(fit, sk.FineGrayFit))]:
-            result = sk.predict(fit, NEW, kind, times=TIMES, se_fit=se, given=start, **cause)
+            later = (
+                {"start_time": start, "p0": [0.4, 0.6, 0]}
+                if "state" in options
+                else {"given": start}
+            )
+            result = sk.predict(fit, NEW, kind, times=TIMES, se_fit=se, **options, **later)
             found[kind, start] = np.array([result.fit, result.se_fit] if se else [result])
     return found
 
@@ -34,9 +40,9 @@ def results(case, fit):
         found["lincom"] = sk.lincom(fit, "`{}` - 2 * `{}`".format(*fit.coef.index[1:3])).iloc[:, 1:]
     if "curves" not in case.lacks:
         found |= predictions(fit, se="curve errors" not in case.lacks)
-        kind = {"type": "cif", "cause": 1} if "cause" in case.formula else {}
+        kind, options = one_curve(fit)
         if not isinstance(fit, sk.FrailtyFit):
-            found["standardize"] = sk.standardize(fit, {"x": [0, 1]}, 10, **kind).table
+            found["standardize"] = sk.standardize(fit, {"x": [0, 1]}, 10, kind, **options).table
         if isinstance(fit, sk.CoxFit | sk.IntervalCoxFit) and "zph" not in case.lacks:
             found["zph"] = sk.cox_zph(fit).table
     return found
