@@ -15,7 +15,7 @@ import survkit as sk
 FOLDER = Path(__file__).parent / "saved"
 NAMES = sorted(path.name.removesuffix(".model.json") for path in FOLDER.glob("*.model.json"))
 Y, CAUSES = "Surv(time, status) ~ ", "Surv(time, outcome, censored=0) ~ "
-OF_TIMES = {"survival", "cumhaz", "cif", "rmst", "hazard"}
+OF_TIMES = {"survival", "cumhaz", "cif", "pstate", "rmst", "hazard"}
 
 
 class Lomax(sk.Family):
@@ -55,6 +55,14 @@ def veteran():
     )
 
 
+def histories():
+    """An illness-death model, in whole months, whose columns `veteran` also has."""
+    data = veteran().assign(start=0.0, state="well", patient=lambda d: d.index)
+    ill = data[data.outcome == 2]
+    later = ill.assign(start=ill.time, time=ill.time + 1 + ill.centre % 4, state="2")
+    return pd.concat([data, later.assign(outcome=1 * (ill.set % 4 > 0))], ignore_index=True)
+
+
 def fits(data):
     """Return a function that fits each model."""
     interval = 'Surv(left, right, type="interval") ~ '
@@ -81,6 +89,12 @@ def fits(data):
 
     def spline(scale):
         return sk.intervalreg(Y + "karno", data, dist=sk.RoystonParmar(2, scale=scale))
+
+    def states(terms, *lines, **options):
+        formula = "Surv(start, time, outcome, censored=0) ~ " + terms
+        return sk.coxph([formula, *lines], histories(), id="patient", **options)
+
+    linked = ("0:2 ~ age / common", "1:2 + 3:2 ~ 1 / shared", "1:3 ~ celltype - karno")
 
     return {
         "cox": lambda: sk.coxph(Y + "ns(karno, 2) + celltype + strata(trt)", data),
@@ -140,6 +154,18 @@ def fits(data):
         "royston-parmar-tvc": lambda: sk.intervalreg(Y + "karno + factor(trt)", data, dist=varying),
         "cox-late": lambda: sk.coxph("Surv(0.25 + entry, time, status) ~ karno", data, **robust),
         "intervalcox-late": lambda: sk.intervalcox(late, data.query("left > 0")),
+        "multi-state": lambda: states("karno + strata(trt)", istate="state"),
+        "multi-state-firth": lambda: states("karno", firth=True, robust=False),
+        "multi-state-tt": lambda: states("karno + tt(karno)", tt="x * log(t)", robust=False),
+        "multi-state-list": lambda: states("karno", *linked),
+        "multi-state-mixed": lambda: sk.coxph(
+            CAUSES + "karno", data, istate="ifelse(prior > 0, '2', 'well')", robust=False
+        ),
+        "cox-one-transition": lambda: states("karno").for_transition("3:2"),
+        "cause-specific-list": lambda: sk.coxph([CAUSES + "karno", "1:3 ~ age"], data),
+        "cause-specific-istate": lambda: sk.coxph(
+            CAUSES + "karno", data, istate=["well"] * len(data)
+        ),
         "own-family": lambda: sk.intervalreg(interval + "trt", data, dist=ENV["Lomax"]),
     }
 
@@ -164,7 +190,12 @@ def calls(fit, model, newdata):
     ):
         options = {"type": kind} | ({"times": [2, 6]} if kind in OF_TIMES else {})
         options |= {"reference": "sample"} if kind == "lp" else {}
-        options |= {"cause": 1} if fit.frame.response.causes and kind != "survival" else {}
+        if kind == "pstate" or (kind == "rmst" and fit.response.multistate):
+            options["state"] = "1"
+        elif fit.response.multistate:
+            options["transition"] = fit.transitions[1]
+        elif fit.response.causes and kind != "survival":
+            options["cause"] = 1
         for se_fit in (True, False):
             try:
                 outcome(model, newdata, asked := options | {"se_fit": se_fit})
@@ -177,7 +208,9 @@ def calls(fit, model, newdata):
 
 def add_missing():
     data = veteran()
-    newdata = data.iloc[[0, 1, 99]].astype({"day": str, "moment": str}).to_dict("list")
+    newdata = (
+        data.iloc[[0, 1, 99]].assign(start=0.0).astype({"day": str, "moment": str}).to_dict("list")
+    )
     for name, make in fits(data).items():
         if not (path := FOLDER / f"{name}.model.json").exists():
             sk.save(fit := make(), path)

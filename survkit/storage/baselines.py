@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from survkit.arrays import Floats
+from survkit.arrays import Floats, Ints
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.curves.intervals import Jumps
 from survkit.curves.pointwise_errors import PointwiseErrors
@@ -22,32 +22,38 @@ from survkit.risk_sets.timeline import Timeline
 from survkit.storage.records import Json, Range, Record, written
 
 
-def write_hazards(causes: Sequence[CoxBaseline], robust: HazardErrors | None) -> Json:
-    """Describe the baseline hazards of one or more causes, which share their times."""
+def write_hazards(causes: Sequence[CoxBaseline], robust: HazardErrors | None, count: int) -> Json:
+    """Describe baseline hazards that share their times, in a model of `count` coefficients."""
     first, strata = causes[0], []
     between, with_beta = robust.pointwise() if robust else (None, None)
     for code, slots in enumerate(_slices(first.timeline.strata)):
-        errors = None
+        errors, entry = None, _write_entry(first, code)
         if between is not None and with_beta is not None:
             errors = {
                 "between_causes": written(between[..., slots]),
-                "with_coefficients": written(with_beta[..., slots]),
+                # Under a list of formulas, the errors repeat the coefficients for each transition.
+                "with_coefficients": written(with_beta[:, :count, slots]),
             }
         strata.append(
             {
                 "times": written(first.timeline.time[slots]),
-                **({} if first.entries is None else {"first_entry": written(first.entries[code])}),
+                **entry,
                 "end_of_follow_up": written(first.last_times[code]),
-                "causes": [_write_hazard(each, code, slots) for each in causes],
+                "causes": [_write_hazard(each, code, slots, entry) for each in causes],
                 "robust_covariance": errors,
             }
         )
     return {"origin": first.first_time, "mean_weight": first.unit, "strata": strata}
 
 
-def _write_hazard(baseline: CoxBaseline, code: int, slots: slice) -> Json:
+def _write_entry(baseline: CoxBaseline, code: int) -> Json:
+    return {} if baseline.entries is None else {"first_entry": written(baseline.entries[code])}
+
+
+def _write_hazard(baseline: CoxBaseline, code: int, slots: slice, usual_entry: Json) -> Json:
     hazard, (centres, offsets) = baseline.hazard, baseline.centres
     return {
+        **({} if (entry := _write_entry(baseline, code)) == usual_entry else entry),
         "centre": written(centres[code]),
         "offset": written(offsets[code]),
         **({} if hazard.origin is None else {"centre_by_time": written(hazard.origin[slots].T)}),
@@ -64,18 +70,21 @@ def read_hazards(
     count: int,
     states: Mapping[str, int],
     errors: bool,
+    columns: int | None = None,
 ) -> list[CoxBaseline]:
-    """Return the baseline of each of `count` causes. Its gradient serves only standard `errors`."""
-    strata, design = _strata(record, schema), schema.designs["main"]
+    """Return the baseline of each of `count` causes. Its gradient serves only standard `errors`.
+
+    Each has the formula's columns, unless it is a function of another number of `columns`.
+    """
+    strata = _strata(record, schema)
+    columns = len(schema.designs["main"].names) if columns is None else columns
     times = [each.ascending("times") for each in strata]
     last = np.array([each.number("end_of_follow_up") for each in strata])
     if any((own > end).any() for own, end in zip(times, last, strict=True)):
         raise record.fault("strata", "has a time after the end of follow-up")
     timeline = Timeline(np.concatenate(times), _segments(record, times))
-    entered = all("first_entry" in each for each in strata)
-    entries = np.array([each.number("first_entry") for each in strata]) if entered else None
     unit = record.number("mean_weight", "nonnegative") if "mean_weight" in record else 1.0
-    width, baselines = len((terms.design if terms else design).names), []
+    width, baselines = len(terms.design.names) if terms else columns, []
     for cause in range(count):
         own = [each.records("causes", count)[cause] for each in strata]
         hazard = Baseline(
@@ -84,7 +93,7 @@ def read_hazards(
             -_by_time(own, times, "gradient", width * errors).T,
             _by_time(own, times, "centre_by_time", len(terms.varying)).T if terms else None,
         )
-        centres = _centres(own, len(design.names))
+        centres, entries = _centres(own, columns), _read_entries(strata, own)
         origin = record.number("origin")
         baselines.append(
             CoxBaseline(timeline, last, origin, centres, hazard, terms, states, entries, unit)
@@ -92,11 +101,21 @@ def read_hazards(
     return baselines
 
 
+def _read_entries(strata: list[Record], own: list[Record]) -> Floats | None:
+    """Return a cause's first entry in each stratum, which by default is the stratum's."""
+    if not all("first_entry" in each for each in strata):
+        return None
+    holders = (a if "first_entry" in a else b for a, b in zip(own, strata, strict=True))
+    return np.array([each.number("first_entry") for each in holders])
+
+
 def read_robust_errors(
-    record: Record, causes: Sequence[CoxBaseline], covariance: Covariance
+    record: Record, causes: Sequence[CoxBaseline], covariance: Covariance, positions: Ints
 ) -> PointwiseErrors:
+    """Return those of hazards whose coefficients, cause by cause, are at these `positions`."""
     timeline, count, strata = causes[0].timeline, len(causes), record.records("strata")
-    shared = covariance, timeline.strata, np.array([each.hazard.variance for each in causes])
+    variance = np.array([each.hazard.variance for each in causes])
+    shared = covariance.take(positions), timeline.strata, variance
     if {each.has("robust_covariance") for each in strata} == {False}:
         return PointwiseErrors(*shared, None, None)
     own = [each.record("robust_covariance") for each in strata]
@@ -104,7 +123,7 @@ def read_robust_errors(
     return PointwiseErrors(
         *shared,
         _by_time(own, times, "between_causes", count, count),
-        _by_time(own, times, "with_coefficients", count, len(covariance.root)),
+        _by_time(own, times, "with_coefficients", count, len(covariance.root))[:, positions],
     )
 
 

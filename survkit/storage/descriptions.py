@@ -14,6 +14,7 @@ from survkit.output.report import Report, Table
 from survkit.storage.models import Description
 from survkit.storage.records import Json, Record, written
 from survkit.storage.scoring import DESIGN, storable_design
+from survkit.storage.transitions import with_states, write_states
 
 _MOST_ROWS = 2**53
 _LOADED = "Note: This model was loaded from a file, and holds no data."
@@ -26,6 +27,7 @@ def write_response(fit: Fit, cause: str | None) -> Json:
     return {
         "kind": response.kind,
         "causes": list(response.causes),
+        **write_states(response),
         "modelled_cause": cause,
         "time_label": response.time_label,
         "single_precision": response.single,
@@ -57,14 +59,20 @@ def write_printout(fit: Fit) -> Json:
     }
 
 
-def read_description(file: Record, steps: Floats) -> Description:
-    """Read the three parts. `steps` are the times at which the baseline changes."""
-    response, sampling, fit = map(file.record, ("response", "sampling", "fit"))
-    times = np.append(response.numbers("span", 2), steps)
-    kind, causes = response.choice("kind", RESPONSES), response.texts("causes")
+def read_response(record: Record, steps: Floats) -> Response:
+    """Return a response with no rows. `steps` are the times at which the baseline changes."""
+    times = np.append(record.numbers("span", 2), steps)
+    kind, causes = record.choice("kind", RESPONSES), record.texts("causes")
     if bool(causes) != (kind == "competing"):
-        raise response.fault("causes", "go with competing risks")
-    label, single = response.text("time_label"), response.flag("single_precision")
+        raise record.fault("causes", "go with competing risks")
+    label, single = record.text("time_label"), record.flag("single_precision")
+    response = Response(kind, times, times, causes=causes, time_label=label, single=single)
+    return with_states(response, record)
+
+
+def read_description(file: Record, steps: Floats) -> Description:
+    """Read the three parts."""
+    response, sampling, fit = map(file.record, ("response", "sampling", "fit"))
     head = Report(fit.text("title"), file.record("formula").text("text"), _read_lines(fit, "facts"))
     named = {key: sampling.optional_text(key) for key in DESIGN}
     as_values = sampling.texts("given_as_values")
@@ -77,7 +85,7 @@ def read_description(file: Record, steps: Floats) -> Description:
         fit.texts("warnings", distinct=False),
         fit.text("standard_errors"),
         named,
-        Response(kind, times, times, causes=causes, time_label=label, single=single),
+        read_response(response, steps),
         response.optional_text("modelled_cause"),
         fit.whole("rows", 1, _MOST_ROWS),
         fit.whole("events", 0, _MOST_ROWS),

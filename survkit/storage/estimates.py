@@ -1,19 +1,24 @@
 """The coefficients with their covariance, the reference row, and what aliasing rules out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from survkit.arrays import Floats
+from survkit.arrays import Floats, Ints
 from survkit.curves.aliasing import Aliasing
 from survkit.curves.predictor import Reference
-from survkit.effects.estimability import relations_of
+from survkit.effects.estimability import parts_of, relations_of
 from survkit.estimation.firth_fit import Firth
 from survkit.estimation.fit import Fit
+from survkit.estimation.model import Model
 from survkit.frame.rows import Schema
+from survkit.inference.covariance import Covariance
+from survkit.models.multistate.fitted import MultiStateFit
+from survkit.models.multistate.stack import relations_in
 from survkit.storage.records import Json, Record, written
 
+Relations = tuple[list[Aliasing], Aliasing | None]
 PROFILED = ["statistic", "p_value", "conf_low", "conf_high"]
 _PROFILED_LEVELS = (0.9, 0.95, 0.99)
 
@@ -31,9 +36,13 @@ class StoredEstimates:
     robust: bool
     profiles: Mapping[float, Floats]  # for Firth's penalty, the `PROFILED` columns by level
 
-    def take(self, part: slice, names: tuple[str, ...]) -> "StoredEstimates":
+    @property
+    def covariance(self) -> Covariance:
+        return Covariance(self.root, self.directions)
+
+    def take(self, part: Ints, names: tuple[str, ...]) -> "StoredEstimates":
         """Return some of them, under other names."""
-        pairs = zip(self.names[part], names, strict=True)
+        pairs = zip([self.names[k] for k in part], names, strict=True)
         infinite = tuple(new for old, new in pairs if old in self.infinite)
         arrays = self.estimate[part], self.root[part], self.model_root[part]
         profiles = {level: table[part] for level, table in self.profiles.items()}
@@ -101,23 +110,38 @@ def read_reference(record: Record, schema: Schema) -> Reference:
     return Reference(record.numbers("means", width), by_stratum, record.number("offset"), further)
 
 
-def write_aliasing(part: Fit, strata: bool) -> Json | None:
-    """Describe the linear relations among one cause's columns, if a coefficient is aliased."""
-    if part.estimated.all():
-        return None
-    relations = [
-        each for each in part._predictor(se=False).aliasing if strata or each.origins is None
+def write_aliasing(fit: Fit, strata: bool) -> list[Json]:
+    """Describe the linear relations among the columns of each cause with an aliased coefficient."""
+    return [
+        {
+            "cause": cause,
+            "among_rows": [_write_relations(x) for x in among_rows if strata or x.origins is None],
+            "among_differences": _write_relations(relations_of(part)),
+        }
+        for cause, part, among_rows in _aliased_parts(fit)
     ]
-    return {
-        "among_rows": list(map(_write_relations, relations)),
-        "among_differences": _write_relations(relations_of(part)),
-    }
 
 
-def read_aliasing(record: Record, schema: Schema, width: int) -> tuple[list[Aliasing], Aliasing]:
-    """Return the relations among rows, and among differences in `width` main columns."""
-    rows = [_read_relations(each, schema) for each in record.records("among_rows")]
-    return rows, _read_relations(record.record("among_differences"), schema, width)
+def _aliased_parts(fit: Fit) -> Iterator[tuple[int, Model, Sequence[Aliasing]]]:
+    if isinstance(fit, MultiStateFit):
+        for k, part in enumerate(parts_of(fit)):
+            if not fit.estimated[fit._layout.own([k])].all():
+                yield k + 1, part, relations_in(fit.frame, k, fit._layout.coefficients[k, :-1] >= 0)
+    elif not fit.estimated.all():
+        yield 1, fit, fit._predictor(se=False).aliasing
+
+
+def read_aliasing(
+    file: Record, schema: Schema, estimate: Floats, width: int, cause: int = 1
+) -> Relations:
+    """Return a cause's relations among rows, and among differences in its `width` main columns."""
+    own = [each for each in file.records("aliasing") if each.number("cause") == cause]
+    if np.isnan(estimate).any() != bool(own):
+        raise file.fault("aliasing", "does not match the estimates that are null")
+    if not own:
+        return [], None
+    rows = [_read_relations(each, schema) for each in own[0].records("among_rows")]
+    return rows, _read_relations(own[0].record("among_differences"), schema, width)
 
 
 def _write_relations(aliasing: Aliasing) -> Json:

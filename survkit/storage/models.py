@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NoReturn, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,6 @@ from survkit.models.cox.transforms import TimeTerms
 from survkit.models.fine_gray.fitted import NOT_CONDITIONAL, NOT_FOR_INCIDENCE
 from survkit.models.interval_cox.fitted import NO_CURVE_ERRORS
 from survkit.models.interval_cox.links import Link
-from survkit.models.multistate.layout import Layout
-from survkit.models.multistate.model import TransitionModel
 from survkit.models.parametric.equations import Equation
 from survkit.models.parametric.families import Family
 from survkit.models.parametric.model import ParametricModel
@@ -296,37 +294,6 @@ class SavedCoxnet(WithoutErrors, SavedCox):
     """A model from `coxnet`, with the `penalty` of its coefficients."""
 
     penalty: float
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SavedCauses(TransitionModel, SavedCox):
-    """A model from `coxph` of every cause of competing risks."""
-
-    _by_cause: tuple[SavedCox, ...]
-    _layout: Layout
-
-    @property
-    def causes(self) -> tuple[str, ...]:
-        """The causes' labels."""
-        return self._response.causes
-
-    def for_cause(self, cause: Any) -> NoReturn:
-        """Raise an error, since one cause's fit is made from the data."""
-        raise SurvkitError(
-            "for_cause() needs the data, and a loaded model holds none. Pass cause= to predict() or"
-            f" contrast(), or save fit.for_cause({cause!r}) of the original fit."
-        )
-
-    @property
-    def _parts(self) -> tuple[Model, ...]:
-        return self._by_cause
-
-    @property
-    def _jackknives(self) -> Any:
-        return self._robust_errors, [part._robust_errors for part in self._by_cause]
-
-    def _mix_at(self, time: float) -> Floats:
-        raise needs_data("The mix of states at a start_time")
 
 
 class SavedFineGray(SavedHazards):

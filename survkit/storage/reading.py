@@ -1,6 +1,6 @@
 """From the text of a file to a model. A new model adds an entry to `_READERS`."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,22 +11,21 @@ from survkit.arrays import Floats
 from survkit.curves.predictor import BaselineModel, Predictor
 from survkit.errors import SurvkitError, silenced
 from survkit.formula.values import Categories
-from survkit.frame import Accepts
+from survkit.frame import Accepts, Design
 from survkit.frame.accepts import RESPONSES, UNTIMED
 from survkit.frame.rows import Schema
 from survkit.frame.specials import Special
-from survkit.frame.transitions import Transitions
-from survkit.inference.covariance import Covariance
 from survkit.models.cox.curves import CoxBaseline
+from survkit.models.cox.transforms import TimeTerms
 from survkit.models.interval_cox.links import LINKS
-from survkit.models.multistate.curves import TransitionBaselines
-from survkit.models.multistate.layout import lay_out
+from survkit.models.multistate.layout import Layout, lay_out
 from survkit.models.parametric.accepted import accepts_of
 from survkit.models.parametric.distribution import FamilyModel
 from survkit.models.parametric.equations import r_equations, require_terms, stata_equations
 from survkit.storage.baselines import read_hazards, read_jumps, read_robust_errors
-from survkit.storage.descriptions import read_description
+from survkit.storage.descriptions import read_description, read_response
 from survkit.storage.estimates import (
+    Relations,
     StoredEstimates,
     read_aliasing,
     read_estimates,
@@ -35,7 +34,6 @@ from survkit.storage.estimates import (
 from survkit.storage.families import read_family
 from survkit.storage.files import verified
 from survkit.storage.models import (
-    SavedCauses,
     SavedCox,
     SavedCoxnet,
     SavedFineGray,
@@ -49,6 +47,8 @@ from survkit.storage.models import (
 from survkit.storage.records import Damaged, Record, Unsupplied
 from survkit.storage.schemas import read_schema
 from survkit.storage.time_terms import read_time_terms
+from survkit.storage.transition_models import SavedCauses, SavedTransitions, errors_of
+from survkit.storage.transitions import read_rules, read_start
 from survkit.storage.version_1 import with_gaps
 
 Env = Mapping[str, Any]
@@ -83,13 +83,10 @@ def _shared(
     baseline: BaselineModel | None,
     steps: Floats,
     width: int,
-    cause: int = 1,
+    relations: Relations | None = None,
 ) -> dict[str, Any]:
-    """Return the fields of every model. It has `width` main columns for this `cause`."""
-    aliased = [each for each in file.records("aliasing") if each.number("cause") == cause]
-    among_rows, differences = read_aliasing(aliased[0], schema, width) if aliased else ([], None)
-    if np.isnan(stored.estimate).any() != bool(aliased):
-        raise file.fault("aliasing", "does not match the estimates that are null")
+    """Return the fields of every model. It has `width` main columns."""
+    among_rows, differences = relations or read_aliasing(file, schema, stored.estimate, width)
     predictor = Predictor(
         schema=schema,
         effects=np.nan_to_num(stored.estimate),
@@ -180,69 +177,88 @@ def _poisson(file: Record, env: Env) -> SavedModel:
     return SavedPoisson(**_shared(file, schema, stored, None, _NO_STEPS, len(names)))
 
 
+def _cox_formula(
+    file: Record, env: Env, wide: bool = False
+) -> tuple[Schema, TimeTerms | None, Design]:
+    """Return the formula of a partial likelihood, its `tt()` terms, and its columns with those."""
+    schema = _schema(file, env, [*_PENALISED, "tt", "frailty"], intercept="absorb", wide=wide)
+    terms = read_time_terms(file.record("model"), schema, env)
+    return schema, terms, terms.design if terms else schema.designs["main"]
+
+
+def _steps_of(baseline: CoxBaseline) -> Floats:
+    return np.append(baseline.timeline.time, baseline.last_times)
+
+
 def _hazards(kind: type[SavedHazards], file: Record, env: Env) -> SavedModel:
     model, response = file.record("model"), file.record("response")
-    specials = [*_PENALISED, "tt", "frailty"]
-    schema = _schema(file, env, specials, intercept="absorb", wide=kind is SavedCoxnet)
-    terms, causes = read_time_terms(model, schema, env), response.texts("causes")
-    if bool(causes) == (kind in (SavedCox, SavedCoxnet)):
+    schema, terms, design = _cox_formula(file, env, wide=kind is SavedCoxnet)
+    if bool(causes := response.texts("causes")) != (kind is SavedFineGray):
         raise response.fault("causes", "do not suit the kind of model")
-    columns = (terms.design if terms else schema.designs["main"]).names
-    suffixes = [f"_{cause}" for cause in causes] if kind is SavedCauses else [""]
-    names = [column + suffix for suffix in suffixes for column in columns]
-    stored = read_estimates(file.record("coefficients"), names)
-    states = {response.choice("modelled_cause", causes): 1} if kind is SavedFineGray else {"": 0}
-    baselines: Sequence[CoxBaseline | None] = [None] * len(suffixes)
-    errors, steps = None, _NO_STEPS
+    stored, width = read_estimates(file.record("coefficients"), design.names), len(design.names)
+    states = {response.choice("modelled_cause", causes): 1} if causes else {"": 0}
+    baseline, errors, steps = None, None, _NO_STEPS
     if _has_baseline(model, schema):
-        found = read_hazards(
-            model.record("baseline"), schema, terms, len(suffixes), states, kind is not SavedCoxnet
-        )
-        baselines = found = [with_gaps(each, file, schema) for each in found]
-        covariance = Covariance(stored.root, stored.directions)
-        errors = read_robust_errors(model.record("baseline"), found, covariance)
-        steps = np.append(found[0].timeline.time, found[0].last_times)
-    if kind is not SavedCauses:
-        shared = _shared(file, schema, stored, baselines[0], steps, len(columns))
-        if kind is SavedCoxnet:
-            shared["penalty"] = model.number("penalty", "nonnegative")
-        return kind(**shared, _terms_of_time=terms, _robust_errors=errors)
+        record = model.record("baseline")
+        (found,) = read_hazards(record, schema, terms, 1, states, kind is not SavedCoxnet)
+        baseline, steps = with_gaps(found, file, schema), _steps_of(found)
+        errors = read_robust_errors(record, [found], stored.covariance, np.arange(width))
+    shared = _shared(file, schema, stored, baseline, steps, width)
+    if kind is SavedCoxnet:
+        shared["penalty"] = model.number("penalty", "nonnegative")
+    return kind(**shared, _terms_of_time=terms, _robust_errors=errors)
+
+
+def _layout(file: Record, design: Design, multistate: bool) -> Layout:
+    model, response = file.record("model"), read_response(file.record("response"), _NO_STEPS)
+    if not response.causes or response.multistate != multistate:
+        raise file.fault("response", "does not suit the kind of model")
+    rules = read_rules(model.record("by_transition")) if "by_transition" in model else None
+    if rules and model.records("time_functions"):
+        raise model.fault("by_transition", "does not go with tt()")
+    return lay_out(response.moves, design, rules)
+
+
+def _transitions(kind: type[SavedTransitions], file: Record, env: Env) -> SavedModel:
+    model, multistate = file.record("model"), kind is not SavedCauses
+    schema, terms, design = _cox_formula(file, env)
+    layout, width = _layout(file, design, multistate), len(design.names)
+    stored = read_estimates(file.record("coefficients"), layout.design.names)
+    count, joint, errors, steps = len(layout.transitions), None, None, _NO_STEPS
+    if _has_baseline(model, schema):
+        record, columns = model.record("baseline"), None if layout.whole else len(stored.names)
+        found = read_hazards(record, schema, terms, count, {"": 0}, True, columns)
+        found = [with_gaps(each, file, schema) for each in found]
+        joint = read_start(record, found, layout, multistate)
+        errors = read_robust_errors(record, found, stored.covariance, layout.positions.ravel())
+        steps = np.append(_steps_of(found[0]), joint.start)
+    relations = [
+        read_aliasing(file, schema, stored.estimate[layout.own([k])], width, k + 1)
+        for k in range(count)
+    ]
     parts = []
-    for k, baseline in enumerate(baselines):
-        own = slice(k * len(columns), (k + 1) * len(columns))
-        shared = _shared(
-            file, schema, stored.take(own, columns), baseline, steps, len(columns), k + 1
-        )
-        parts.append(
-            SavedCox(
-                **shared, _terms_of_time=terms, _robust_errors=errors and errors.of_cause(k, own)
-            )
-        )
-    design = terms.design if terms else schema.designs["main"]
-    layout, joint = lay_out(Transitions.among_causes(causes), design, None), None
-    if baselines[0]:
-        initial = np.eye(len(causes) + 1)[:, [0] * len(found[0].last_times)]
-        joint = TransitionBaselines(found, layout, found[0].first_time, initial)
-    # A row must be estimable for every cause.
-    aliasing = [each for part in parts for each in part._points.aliasing]
-    predictor = replace(
-        parts[0]._points, effects=np.nan_to_num(stored.estimate), baseline=joint, aliasing=aliasing
-    )
-    return SavedCauses(
-        _layout=layout,
-        _stored=stored,
-        _described=parts[0]._described,
-        _points=predictor,
+    for k in range(count) if layout.whole else ():
+        own, baseline = layout.positions[k], joint.parts[k] if joint else None
+        estimates = stored.take(own, design.names)
+        shared = _shared(file, schema, estimates, baseline, steps, width, relations[k])
+        own_errors = errors_of(errors, layout, k) if errors else None
+        parts.append(SavedCox(**shared, _terms_of_time=terms, _robust_errors=own_errors))
+    among_rows = [each for rows, _ in relations for each in rows]  # a row must suit them all
+    return kind(
+        **_shared(file, schema, stored, joint, steps, width, (among_rows, None)),
         _terms_of_time=terms,
         _robust_errors=errors,
-        _by_cause=tuple(parts),
+        _layout=layout,
+        _own_models=tuple(parts),
+        _differences=tuple(differences for _, differences in relations),
     )
 
 
 _READERS: dict[str, Callable[[Record, Env], SavedModel]] = {
     "Cox": partial(_hazards, SavedCox),
     "elastic net Cox": partial(_hazards, SavedCoxnet),
-    "cause-specific Cox": partial(_hazards, SavedCauses),
+    "cause-specific Cox": partial(_transitions, SavedCauses),
+    "multi-state Cox": partial(_transitions, SavedTransitions),
     "Fine-Gray": partial(_hazards, SavedFineGray),
     "interval-censored": _semiparametric,
     "parametric": _parametric,

@@ -14,7 +14,13 @@ from survkit.models.cox.penalised.fitted import PenalisedFit
 from survkit.models.cox.penalised.frailty import FrailtyFit
 from survkit.models.fine_gray.fitted import FineGrayFit
 from survkit.models.interval_cox.fitted import IntervalCoxFit
-from survkit.models.multistate.fitted import CauseSpecificFit, FirthCauseSpecificFit
+from survkit.models.multistate.curves import TransitionBaselines
+from survkit.models.multistate.fitted import (
+    CauseSpecificFit,
+    FirthCauseSpecificFit,
+    FirthMultiStateFit,
+    MultiStateFit,
+)
 from survkit.models.multistate.one_cause import FirthOneCauseFit, OneCauseFit
 from survkit.models.parametric.accepted import accepts_of
 from survkit.models.parametric.fitted import ParametricFit, SurvregFit
@@ -30,6 +36,7 @@ from survkit.storage.records import Json, cannot_save
 from survkit.storage.schemas import write_schema
 from survkit.storage.scoring import for_scoring
 from survkit.storage.time_terms import write_time_terms
+from survkit.storage.transitions import write_rules, write_start
 
 Env = dict[str, Any]
 
@@ -52,11 +59,7 @@ def write_fit(fit: Fit) -> tuple[Json, Env]:
         "sampling": write_sampling(fit),
         "coefficients": write_estimates(fit),
         "reference": write_reference(fit._reference, strata),
-        "aliasing": [
-            {"cause": k, **relations}
-            for k, part in enumerate(fit._parts, start=1)
-            if (relations := write_aliasing(cast(Fit, part), strata))
-        ],
+        "aliasing": write_aliasing(fit, strata),
         "model": _WRITERS[type(fit)](fit, strata, env),
         "fit": write_printout(fit),
     }, env
@@ -77,15 +80,24 @@ def _require_own_model(fit: Fit) -> None:
 
 
 def _hazards(kind: str) -> Callable[[Any, bool, Env], Json]:
-    def write(fit: PartialLikelihoodFit | CauseSpecificFit, strata: bool, env: Env) -> Json:
+    def write(fit: PartialLikelihoodFit | MultiStateFit, strata: bool, env: Env) -> Json:
         terms, baseline = fit._parts[0]._time_terms, None
         if strata and fit.frame.response.kind != "binary":
-            causes = [cast(CoxBaseline, part._predictor(se=False).baseline) for part in fit._parts]
+            found = cast(CoxBaseline | TransitionBaselines, fit._predictor(se=False).baseline)
+            causes = found.parts if isinstance(found, TransitionBaselines) else [found]
             pointwise = fit.robust and not terms and not fit._why_not("se_fit")
-            baseline = write_hazards(causes, fit._jackknife if pointwise else None)
+            baseline = write_hazards(causes, fit._jackknife if pointwise else None, len(fit.names))
         return {"kind": kind, "time_functions": write_time_terms(terms, env), "baseline": baseline}
 
     return write
+
+
+def _transitions(fit: MultiStateFit, strata: bool, env: Env) -> Json:
+    multistate, rules = fit.response.multistate, fit.options.get("rules")
+    model = _hazards("multi-state Cox" if multistate else "cause-specific Cox")(fit, strata, env)
+    if multistate and strata:
+        model["baseline"]["start"] = write_start(fit._baselines)
+    return model | ({"by_transition": write_rules(rules)} if rules else {})
 
 
 def _elastic_net(fit: CoxnetFit, strata: bool, env: Env) -> Json:
@@ -110,7 +122,8 @@ def _parametric(fit: ParametricFit, strata: bool, env: Env) -> Json:
 _WRITERS: dict[type, Callable[[Any, bool, Env], Json]] = {
     **dict.fromkeys([CoxFit, OneCauseFit, PenalisedFit, FrailtyFit], _hazards("Cox")),
     **dict.fromkeys([FirthFit, FirthOneCauseFit], _hazards("Cox")),
-    **dict.fromkeys([CauseSpecificFit, FirthCauseSpecificFit], _hazards("cause-specific Cox")),
+    **dict.fromkeys([CauseSpecificFit, FirthCauseSpecificFit], _transitions),
+    **dict.fromkeys([MultiStateFit, FirthMultiStateFit], _transitions),
     CoxnetFit: _elastic_net,
     FineGrayFit: _hazards("Fine-Gray"),
     IntervalCoxFit: _semiparametric,

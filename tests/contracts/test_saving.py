@@ -6,7 +6,7 @@ import inspect
 import numpy as np
 import pandas as pd
 import pytest
-from fitters import FITTERS, fitters, simulate
+from fitters import FITTERS, fitters, one_hazard, simulate
 from numpy.testing import assert_allclose
 
 import survkit as sk
@@ -21,7 +21,7 @@ SAMPLINGS = {
     "robust": {"weights": "s", "cluster": "site"},
 }
 AT = {"times": [3, 9.5, 20], "p": [0.2, 0.6]}
-OF_TIMES = {"survival", "failure", "cumhaz", "cif", "rmst", "hazard", "hr"}
+OF_TIMES = {"survival", "failure", "cumhaz", "cif", "pstate", "rmst", "hazard", "hr"}
 
 
 def same(actual, expected):
@@ -67,13 +67,13 @@ def needs_two_times(fit, kind, given=False):
     if not (fit.robust and fit._partial) or kind in ("lp", "risk", "terms"):
         return False
     along_the_curve = kind in ("rmst", "hazard") or (
-        kind == "cif" and isinstance(fit, sk.CauseSpecificFit)
+        kind in ("cif", "pstate") and isinstance(fit, sk.MultiStateFit)
     )
     late = kind == "expected" and fit.response.entry is not None
     return given or along_the_curve or late or "tt(" in fit.formula
 
 
-@pytest.mark.filterwarnings("ignore:The smoothed hazard at time 3 is less precise")
+@pytest.mark.filterwarnings("ignore:The smoothed hazard at time .* is less precise")
 @fitters()
 def test_estimates_and_predictions(pair):
     fit, model = pair
@@ -98,7 +98,8 @@ def test_estimates_and_predictions(pair):
     both(fit, model, lambda m: sk.tidy(m, level=0.9))
     assert sorted(sk.prediction_types(model)) == sorted(sk.prediction_types(fit))
     assert sk.prediction_types(model)[0] == sk.prediction_types(fit)[0]
-    causes = [{}, {"cause": 1}] if fit.frame.response.causes else [{}]
+    several = [one_hazard(fit) or {"cause": 1}, {"state": "1"}]
+    causes = [{}, *several] if fit.frame.response.causes else [{}]
     for kind in sk.prediction_types(fit):
         options = {"times": AT["times"]} if kind in OF_TIMES else {}
         if fit.response.kind == "binary" and kind != "expected":
@@ -137,9 +138,11 @@ def test_curves_and_contrasts(pair):
     held = {name: NEW[name].iloc[0] for name in ("g", "z", "half") if name in covariates_of(fit)}
     a, b = {"x": [1, -1], **held}, {"x": 0.5, **held}
     cause = {"cause": 1} if fit.frame.response.causes else {}
+    state = {"state": "1"} if fit.response.multistate else cause
+    which = {"hr": one_hazard(fit) or cause, "survival": {}, "cif": cause, "rmst": state}
     results = 0
-    for kind in ("hr", "survival", "cif", "rmst"):
-        options = {"type": kind, "times": [6, 12]} | (cause if kind != "survival" else {})
+    for kind, chosen in (which | {"pstate": {"state": "1"}}).items():
+        options = {"type": kind, "times": [6, 12]} | chosen
         results += both(
             fit,
             model,
@@ -156,6 +159,7 @@ def test_metrics_on_new_data(pair):
     cause = {"cause": 1} if fit.frame.response.causes else {}
     calls = (
         lambda m: sk.concordance(m, new),
+        lambda m: sk.concordance(m, new, **cause),
         lambda m: sk.concordance(m, new, timewt="n/G2"),
         lambda m: sk.evaluate(m, new),
         lambda m: sk.evaluate(m, new, times=[6, 12], **cause),
@@ -164,7 +168,8 @@ def test_metrics_on_new_data(pair):
         lambda m: sk.net_benefit(m, new, time=9, thresholds=[0.2, 0.5], **cause),
     )
     with silenced():  # interval-censored rows draw warnings from both
-        assert sum(both(fit, model, lambda m, call=call: call(m).table) for call in calls)
+        results = sum(both(fit, model, lambda m, call=call: call(m).table) for call in calls)
+    assert bool(results) != fit.response.multistate  # a history has no one outcome to score
 
 
 def test_every_other_verb_says_that_it_needs_the_data(tmp_path):
