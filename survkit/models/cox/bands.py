@@ -9,7 +9,6 @@ from survkit.arrays import Bools, Ints
 from survkit.models.cox.events import Events
 from survkit.numerics.progress import progress
 from survkit.numerics.threads import row_blocks
-from survkit.risk_sets.timeline import RiskSets
 
 _TILE_PAIRS, _FEWEST_TIMES, _MOST_TIMES = 1 << 15, 16, 256
 
@@ -29,7 +28,7 @@ class Tile:
 class Band:
     """Consecutive event times, and the rows at risk at any of them."""
 
-    sets: RiskSets
+    events: Events
     slots: Ints
     rows: Ints
 
@@ -38,17 +37,17 @@ class Band:
         slots = self.slots[:, None]
         for place in row_blocks(len(self.rows), _TILE_PAIRS // len(slots)):
             rows, absent = self.rows[place], None
-            first, last = self.sets.first_slots[rows], self.sets.exit[rows]
+            first, last = self.events.sets.first_slots[rows], self.events.last_slots[rows]
             if last[0] < slots[-1] or first.max() > slots[0]:
                 absent = (last < slots) | (first > slots)
             yield Tile(rows, absent)
 
 
-def bands(events: Events, by_exit: Ints) -> Iterator[Band]:
+def bands(events: Events) -> Iterator[Band]:
     """Go through the event times. One pass can take minutes, so it shows its own progress."""
-    sets, active = events.sets, np.flatnonzero(events.deaths)
+    sets, by_exit, active = events.sets, events.by_last_slot, np.flatnonzero(events.deaths)
     # Rows that are at risk in a slot leave in it or later, and within its stratum.
-    exits = sets.exit[by_exit]
+    exits = events.last_slots[by_exit]
     starts = np.searchsorted(exits, active)
     stops = np.searchsorted(exits, sets.strata.bounds[1:])[sets.strata.codes[active]]
     first = 0
@@ -60,6 +59,6 @@ def bands(events: Events, by_exit: Ints) -> Iterator[Band]:
             count = int(max(in_one_tile, (widths[:_FEWEST_TIMES] == widths[0]).sum()))
             slots = active[first : first + count]
             rows = by_exit[starts[first] : stops[first + count - 1]]
-            yield Band(sets, slots, rows[sets.first_slots[rows] <= slots[-1]])
+            yield Band(events, slots, rows[sets.first_slots[rows] <= slots[-1]])
             first += count
             advance(count)

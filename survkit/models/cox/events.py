@@ -68,10 +68,18 @@ class Events:
         """The slot of each of `rows`."""
         return self.sets.exit[self.rows]
 
-    @property
+    @cached_property
     def last_slots(self) -> Ints:
         """The last slot in which each row is at risk."""
         return self.sets.exit
+
+    @cached_property
+    def by_last_slot(self) -> Ints:
+        """The rows, in the order in which they leave."""
+        return np.argsort(self.last_slots, kind="stable")
+
+    def discount(self, risk: Floats, slots: Ints, rows: Ints) -> None:
+        """Scale down risks, by slot and row, where a row is only partly at risk. Here none is."""
 
     @cached_property
     def weighted(self) -> Floats:

@@ -32,8 +32,7 @@ class VaryingJackknife(Jackknife):
         for k, likelihood in enumerate(self.likelihoods):
             weights = by_hazard[:, k].T
             by_row += self._jumps[k][:, None] * weights[likelihood.events.sets.exit]
-            for slots, rows, risk in likelihood.risks(self.effects[k]):
-                by_row[rows] -= risk.T @ (weights[slots] * self.variance[k, slots, None])
+            by_row -= likelihood.risk_by_row(self.effects[k], weights * self.variance[k, :, None])
         return self.sampling.unit_sums(by_row)
 
     def by_slot(self, by_unit: Floats) -> Floats:
@@ -42,8 +41,7 @@ class VaryingJackknife(Jackknife):
         for k, likelihood in enumerate(self.likelihoods):
             sets = likelihood.events.sets
             sums[k] = group_sums(sets.exit, self._jumps[k][:, None] * by_row, len(sets))
-            for slots, rows, risk in likelihood.risks(self.effects[k]):
-                sums[k, slots] -= risk @ by_row[rows] * self.variance[k, slots, None]
+            sums[k] -= likelihood.risk_by_slot(self.effects[k], by_row) * self.variance[k, :, None]
         return sums.transpose(2, 0, 1)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class CoxModel:
     ties: str
     time_terms: TimeTerms | None = None
     marked: Bools | None = None
+
+    _varying: ClassVar[type[VaryingLikelihood]] = VaryingLikelihood
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -107,7 +109,7 @@ class CoxModel:
         columns, offset = centred_columns(self.frame, self.centres)
         if terms := self.time_terms:
             fixed = columns.take([*terms.fixed_sources, -1], axis=1)
-            return VaryingLikelihood(self.events, fixed, offset, self.frame.matrix(), terms)
+            return self._varying(self.events, fixed, offset, self.frame.matrix(), terms)
         if self.ties == "exact":
             return ExactLikelihood(self.events, columns, offset, self.weights_sets)
         return PartialLikelihood(self.events, columns, offset)

@@ -152,7 +152,7 @@ def _reversed_in_time(
     order = np.lexsort((highs, events.event_slots))
     lowest = order[np.searchsorted(events.event_slots[order], np.arange(len(sets))) % len(order)]
     earlier, later = [own[:0]], [own[:0]]
-    for band in bands(events, np.argsort(sets.exit, kind="stable")):
+    for band in bands(events):
         for tile in band.tiles():
             shape = len(band.slots), len(tile.rows)
             times, rows = np.nonzero(np.ones(shape) if tile.absent is None else ~tile.absent)

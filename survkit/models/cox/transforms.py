@@ -1,6 +1,7 @@
 """The design of a Cox model with `tt()` terms."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,11 @@ import numpy as np
 
 from survkit.arrays import Floats, Ints
 from survkit.errors import SurvkitError, listing
+from survkit.formula.environment import is_users_function, is_variable
 from survkit.formula.expression import Expression
+from survkit.formula.functions.stateful import picklable
+from survkit.formula.parser import parse
+from survkit.formula.syntax import Call
 from survkit.frame import Design, ModelFrame
 from survkit.models.cox.time_functions import Transform, transforms_of
 
@@ -64,6 +69,27 @@ class TimeTerms:
             f"{self.design.names[self.varying[column]]} is not finite at time {listing(when, 3)}."
             " Change the function so that it is, as with log(t + 1) for log(t)."
         )
+
+
+def for_time_functions(frame: ModelFrame, tt: Any, env: Mapping[str, Any] | None) -> ModelFrame:
+    """Check that `tt` has a term, and keep with the frame the values of `env` that it mentions."""
+    if tt is not None and not _labels(frame):
+        raise SurvkitError(
+            "tt= is given, but the formula has no tt() term. Write tt(x) in it, or use tt=None."
+        )
+    if tt is None or not env:
+        return frame
+    texts = [
+        each for each in (tt if isinstance(tt, list | tuple) else [tt]) if isinstance(each, str)
+    ]
+    nodes = [node for text in texts for node in parse(text).walk()]
+    names = ({name for node in nodes for name in node.columns} - {"x", "t"}) & env.keys()
+    used = {name: deepcopy(env[name]) for name in names if is_variable(env[name])}
+    called = {node.function for node in nodes if isinstance(node, Call)}
+    used |= {name: picklable(env[name]) for name in called if is_users_function(name, env)}
+    return replace(
+        frame, arguments=frame.arguments | {"env": used | (frame.arguments["env"] or {})}
+    )
 
 
 def time_terms(frame: ModelFrame, tt: Any, env: Mapping[str, Any] | None) -> TimeTerms | None:

@@ -71,7 +71,7 @@ class VaryingLikelihood:
     def extremes(self, change: Floats) -> tuple[float, float]:
         """Return the least and the most that a change in beta adds to any linear predictor."""
         fixed, least, most = self.fixed[:, :-1] @ change[self.terms.fixed], np.inf, -np.inf
-        for band in self._bands():
+        for band in bands(self.events):
             for tile in band.tiles():
                 moves = _combined(self._varying(band, tile), change[self.terms.varying])
                 moves += fixed[tile.rows]
@@ -112,7 +112,7 @@ class VaryingLikelihood:
         moment, efron_correction = hazards.moments(*sweep.sums)
         scores = np.zeros((len(self.fixed), len(beta) + 1))
         scores[:, count:] -= self.fixed * sweep.expected[:, None]
-        for band in self._bands():
+        for band in bands(self.events):
             for tile, z, risk in self._risks(band, beta, log_risk):
                 part = risk.T @ moment[band.slots]
                 part[:, :count] -= (hazards.increment[band.slots] @ (z * risk)).T
@@ -131,12 +131,29 @@ class VaryingLikelihood:
         sweep = self._sweep(beta)
         return self.events.own_influence(sweep.hazards, np.exp(self._own_eta(beta)))
 
-    def risks(self, beta: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Yield some slots, some rows, and their unweighted risks by slot and row."""
+    def risk_by_row(self, beta: Floats, by_slot: Floats) -> Floats:
+        """Return the derivative, by each row's weight, of sums of the risk sets' total risks.
+
+        Each column of `by_slot` has the multipliers of one sum.
+        """
+        sums = np.zeros((len(self.fixed), by_slot.shape[1]))
+        for slots, rows, _, risk in self._pairs(beta):
+            sums[rows] += risk.T @ by_slot[slots]
+        return sums
+
+    def risk_by_slot(self, beta: Floats, by_row: Floats) -> Floats:
+        """Transpose `risk_by_row`: return how each total risk moves with the rows' weights."""
+        sums = np.zeros((len(self.events.sets), by_row.shape[1]))
+        for slots, rows, _, risk in self._pairs(beta):
+            sums[slots] += risk @ by_row[rows]
+        return sums
+
+    def _pairs(self, beta: Floats) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
+        """Yield some slots and rows, with their varying columns and their unweighted risks."""
         log_risk = self._fixed_log_risk(beta) - np.log(self._weights)
-        for band in self._bands():
-            for tile, _, risk in self._risks(band, beta, log_risk):
-                yield band.slots, tile.rows, risk
+        for band in bands(self.events):
+            for tile, z, risk in self._risks(band, beta, log_risk):
+                yield band.slots, tile.rows, z, risk
 
     def _sweep(self, beta: Floats) -> Sweep:
         events, count, log_risk = self.events, len(self.terms.varying), self._fixed_log_risk(beta)
@@ -144,7 +161,7 @@ class VaryingLikelihood:
         of_events = group_sums(events.event_slots, self._own * own_risk[:, None], len(events.sets))
         of_risk_set, expected = np.zeros(of_events.shape), np.zeros(len(self.fixed))
         products = np.zeros((count, len(beta) + 1))
-        for band in self._bands():
+        for band in bands(self.events):
             slots = band.slots
             risks, of_risk_set[slots], by_time = self._sum_band(band, beta, log_risk)
             ties = Ties(events.deaths[slots], events.ties.event_weight[slots], events.efron)
@@ -180,6 +197,7 @@ class VaryingLikelihood:
             risk = _combined(z, beta[self.terms.varying])
             risk += log_risk[tile.rows]
             np.exp(risk, out=risk)
+            self.events.discount(risk, band.slots, tile.rows)
             if tile.absent is not None:
                 np.copyto(risk, 0, where=tile.absent)
             yield tile, z, risk
@@ -191,9 +209,6 @@ class VaryingLikelihood:
         if tile.absent is not None:
             np.copyto(z, 0, where=tile.absent)
         return self.terms.checked(z, times)
-
-    def _bands(self) -> Iterator[Band]:
-        return bands(self.events, self._by_exit)
 
     def _fixed_log_risk(self, beta: Floats) -> Floats:
         eta = self.fixed[:, :-1] @ beta[self.terms.fixed] + np.log(self._weights)
@@ -238,10 +253,6 @@ class VaryingLikelihood:
     @cached_property
     def _in_formula_order(self) -> Ints:
         return np.argsort(np.concatenate([self.terms.varying, self.terms.fixed]))
-
-    @cached_property
-    def _by_exit(self) -> Ints:
-        return np.argsort(self.events.sets.exit, kind="stable")
 
 
 def _combined(columns: Floats, coefficients: Floats) -> Floats:
