@@ -6,6 +6,7 @@ from typing import Any, cast
 from survkit.errors import SurvkitError, public
 from survkit.estimation.recipe import Recipe
 from survkit.frame import Accepts, model_frame
+from survkit.models.cox.transforms import for_time_functions
 from survkit.models.fine_gray.fitted import FineGrayFit, fit_fine_gray
 
 _CAUSES = "Write the response as Surv(time, cause, censored=...), or use coxph()."
@@ -14,7 +15,7 @@ _CAUSES = "Write the response as Surv(time, cause, censored=...), or use coxph()
 _ACCEPTS = Accepts(
     "crr",
     responses=("competing",),
-    specials=("strata", "cluster", "offset"),
+    specials=("strata", "cluster", "offset", "tt"),
     intercept="absorb",
     hints={"right": _CAUSES, "counting": _CAUSES},
 )
@@ -26,6 +27,7 @@ def crr(
     data: Any = None,
     cause: Any = None,
     *,
+    tt: Any = None,
     weights: Any = None,
     weight_type: str | None = None,
     subset: Any = None,
@@ -42,13 +44,17 @@ def crr(
     Parameters
     ----------
     formula : str
-        `Surv(time, cause, censored=...) ~ terms`, with any of `cluster()`, `offset()` and
-        `strata()`. Each stratum has its own baseline and its own censoring curve.
+        `Surv(time, cause, censored=...) ~ terms` or `Surv(start, stop, cause, censored=...) ~
+        terms`, with any of `cluster()`, `offset()`, `strata()` and `tt()`. Each stratum has its own
+        baseline, and its own curves of censoring and of entry.
     data : DataFrame, dict, or polars or Arrow table, optional
     cause : str or number
         The label of the cause. All others compete with it.
-    weights, weight_type, subset, cluster, id, env, na_action, init, iter_max
+    tt, weights, weight_type, subset, cluster, env, na_action, init, iter_max
         As in `coxph`.
+    id : str or array, optional
+        The subject of each row. Without it, every row is a different subject. After a competing
+        event, a subject keeps the covariates of its last row.
     robust : bool, optional
         The variance is always a sandwich. True reads whole-number weights as sampling weights.
 
@@ -71,5 +77,6 @@ def crr(
             "crr() has no valid variance but the sandwich, so robust=False does not apply. The"
             " inverse of the information is in fit.vcov_model."
         )
-    options = {"cause": cause, "init": init, "iter_max": iter_max}
+    frame = for_time_functions(frame, tt, env)
+    options = {"cause": cause, "tt": tt, "init": init, "iter_max": iter_max}
     return cast(FineGrayFit, Recipe(fit_fine_gray, crr, options).fit(frame))

@@ -148,7 +148,6 @@ def test_init_and_aliased_columns(small):
         (lambda fit, d: sk.update(fit, robust=False), "sandwich"),
         (lambda fit, d: sk.crr(SMALL, d), "Say which cause"),
         (lambda fit, d: sk.crr("Surv(time, cause == 1) ~ x", d, 1), "right-censored"),
-        (lambda fit, d: sk.crr(SMALL.replace("(", "(entry, "), d, 1), "delayed entry"),
     ],
 )
 def test_refusals(small, call, message):

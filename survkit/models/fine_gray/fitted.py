@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError
 from survkit.estimation.fit import Fit
@@ -13,6 +15,8 @@ from survkit.inference.chi_square import Test
 from survkit.models.cox.curves import CoxBaseline, CoxCurves
 from survkit.models.cox.fitted import PartialLikelihoodFit
 from survkit.models.cox.fitting import cox_fields
+from survkit.models.cox.transforms import time_terms
+from survkit.models.fine_gray.observation import Truncation
 from survkit.models.fine_gray.subdistribution import SubdistributionModel
 
 NOT_CONDITIONAL = (
@@ -28,6 +32,7 @@ NOT_FOR_INCIDENCE = {
         ["survival", "failure", "cumhaz", "expected", "quantile", "median", "mean"],
         "it models only the cumulative incidence of one cause",
     ),
+    "paths": "the incidence under changing covariates depends on the other causes too",
     "anova": "a ratio of pseudo-likelihoods has no chi-square distribution. Use wald_test()",
 }
 
@@ -82,7 +87,7 @@ class FineGrayFit(PartialLikelihoodFit):
         return self
 
     def _why_not(self, what: str) -> str | None:
-        return NOT_FOR_INCIDENCE.get(what)
+        return NOT_FOR_INCIDENCE.get(what) or super()._why_not(what)
 
     @property
     def _why_no_profile(self) -> str:
@@ -105,11 +110,15 @@ class FineGrayFit(PartialLikelihoodFit):
         return {name: test for name, test in super()._overall_tests().items() if name == "wald"}
 
     def _notes(self) -> list[str]:
-        return [
+        late = isinstance(self.model.observation, Truncation)
+        notes = [
             "A subhazard ratio describes the cumulative incidence, not the rate among the"
             " event-free. The tests use the robust standard errors, which allow for the"
-            " estimated censoring weights."
+            f" estimated {'weights for entry and censoring' if late else 'censoring weights'}."
         ]
+        if late and not (self.frame.sampling.id or self.frame.sampling.cluster):
+            notes.append("Each row is taken for a separate subject. If that is wrong, use id=.")
+        return notes
 
 
 def fit_fine_gray(frame: ModelFrame, recipe: Recipe) -> FineGrayFit:
@@ -118,13 +127,35 @@ def fit_fine_gray(frame: ModelFrame, recipe: Recipe) -> FineGrayFit:
     require_single_events(frame)
     code = cause_code(response, recipe.options["cause"])
     require_events(response, code)
-    if response.entry is not None and response.entry.max() >= response.time.min():
-        raise SurvkitError(
-            "crr() does not take delayed entry or (start, stop] rows: its weights allow only for"
-            " right censoring. coxph() fits the cause-specific hazards of such data."
-        )
     own, competing = only_cause(response, code), response.event & (response.cause != code)
-    model = SubdistributionModel(replace(frame, response=own), "breslow", competing=competing)
+    terms = time_terms(frame, recipe.options.get("tt"), frame.arguments["env"])
+    model = SubdistributionModel(
+        replace(frame, response=own), "breslow", terms, competing=competing
+    )
+    _require_finite_weights(model)
     found = cox_fields(model, recipe)
     found.update(frame=frame, cause=own.coding)
     return FineGrayFit(**found)
+
+
+def _require_finite_weights(model: SubdistributionModel) -> None:
+    """Refuse data in which no one is left event-free between a competing event and the cause."""
+    if not isinstance(observation := model.observation, Truncation):
+        return
+    every, frame, hazard = model.every_time, model.frame, observation.n_counted / observation.n_risk
+    strata = every.strata
+    competed = strata.cumsum(every.at_exit(1.0 * model.competing)) > 0
+    to_come = strata.following(strata.cumsum(every.at_exit(frame.response.events), True), 0) > 0
+    # The weights grow as event-free survival shrinks, so its underflow counts as 0.
+    extinct = strata.accumulate(np.multiply, np.where(competed, 1 - hazard, 1)) < 1e-100
+    if not (extinct & to_come).any():
+        return
+    slot = strata.first_where(extinct & to_come).max()
+    where = f" in {frame.strata.levels[strata.codes[slot]]}" if frame.strata else ""
+    raise SurvkitError(
+        f"By time {every.time[slot]:g}, everyone at risk{where} has had an event, so the estimated"
+        " chance of being event-free is 0, and a competing event would outweigh all who enter"
+        " later. Model the incidence from a later time t0, when more are at risk:"
+        ' Surv(pmax(start, t0), stop, ...) with subset="stop > t0". Or fit the cause-specific'
+        " hazards with coxph()."
+    )
