@@ -101,6 +101,8 @@ ELSEWHERE = {
         "failcode": "Use cause=.",
         "cencode": "Write the response as Surv(time, status, censored=0).",
         "cov1": "Put the covariates in the formula.",
+        "cov2": 'Put tt(x) in the formula, with tt="x * log(t)" or the like.',
+        "tf": 'Put tt(x) in the formula, with tt="x * log(t)" or the like.',
         "cengroup": "strata(g) gives each group its own censoring curve, and its own baseline too.",
     },
     "survfit": {

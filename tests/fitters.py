@@ -13,6 +13,7 @@ from survkit.models.parametric.families.catalogue import R_FAMILIES, STATA_FAMIL
 RIGHT, LATE = "Surv(time, status) ~ x + g", "Surv(entry, time, status) ~ x + g"
 INTERVAL = 'Surv(l, r, type="interval") ~ x + g'
 COMPETING = "Surv(time, cause, censored=0) ~ x + g"
+LATE_COMPETING = "Surv(entry, time, cause, censored=0) ~ x + g"
 # A fifth are cured; the times are spread by a factor of their own, or by one for each site.
 CURED = "Surv(time * (1 + 9 * (z < 0.2)), status * (z >= 0.2)) ~ x + g"
 FRAIL = "Surv(time * exp(8 * z), status) ~ x + g"
@@ -22,6 +23,7 @@ CONDITIONAL = ("marginal ratios",)
 TIMES = ["entry", "time", "l", "r"]
 STATES = {"istate": 'ifelse(pair %% 2 == 0, "well", "1")'}
 BRESLOW = {"ties": "breslow"}
+UNSCORED = ("survival times",)  # no measure of prediction takes competing risks with late entry
 FIRTH, NOT_FIRTH = {"firth": True}, ("sampling", "scores")
 
 
@@ -125,6 +127,15 @@ FITTERS = FAMILIES | {
     "firth-states": Case(sk.coxph, COMPETING, BRESLOW | FIRTH | STATES, NOT_FIRTH),
     # Fine and Gray's variance linearises the censoring curve, so it is not quite a derivative.
     "crr": Case(sk.crr, COMPETING, {"cause": 1}, ("jackknife",)),
+    "crr-late": Case(
+        sk.crr, LATE_COMPETING + " + strata(half) + offset(z)", {"cause": 1}, UNSCORED
+    ),
+    "crr-tt": Case(
+        sk.crr,
+        LATE_COMPETING + " + tt(z)",
+        {"cause": 1, "tt": "x * log(t)"},
+        ("time unit", "lp", *UNSCORED),
+    ),
     "intervalcox": Case(sk.intervalcox, INTERVAL, lacks=("scores", "curve errors", "jackknife")),
     "poisson": Case(
         sk.poisson,

@@ -132,9 +132,17 @@ _BY_NAME = {
     "formula": FORMULA,
     **dict.fromkeys(("data", "data1", "data2", "newdata"), TABLE),
     **dict.fromkeys(("weights", "subset", "cluster", "id", "collapse", "against"), _COLUMN),
-    **dict.fromkeys(("tstart", "tstop"), _COLUMN),
+    **dict.fromkeys(("tstart", "tstop", "istate"), _COLUMN),
     **dict.fromkeys(("times", "p", "cut", "thresholds", "breaks"), _NUMBERS),
-    **dict.fromkeys(("cause", "events", "parm"), _NAMES),
+    **dict.fromkeys(("cause", "state", "transition", "events", "parm"), _NAMES),
+    "p0": Kind(
+        "a probability for each state", lambda value: _is_numbers(value) or _of(Mapping)(value)
+    ),
+    "coxph.formula": Kind(
+        "a formula written as text, or a list of them",
+        lambda value: _is_values(value, _of(str)),
+        subject=True,
+    ),
     "term": Kind(_NAMES.words, lambda value: _is_values(value, _of(str))),
     "fit_class": Kind("a class of fits, such as CoxFit", _is_class_of_result),
     **dict.fromkeys(("zero", "delay", "tdcstart"), Kind("a single value", pd.api.types.is_scalar)),

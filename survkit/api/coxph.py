@@ -1,17 +1,12 @@
 """`coxph` and `clogit`."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any, cast
 
-from survkit.errors import SurvkitError, check_flag, choose_short, public
+from survkit.errors import check_flag, choose_short, public
 from survkit.estimation.fit import Fit
 from survkit.estimation.recipe import Recipe
-from survkit.formula.environment import is_users_function, is_variable
-from survkit.formula.functions.stateful import picklable
-from survkit.formula.parser import parse
-from survkit.formula.syntax import Call
 from survkit.frame import Accepts, ModelFrame, model_frame
 from survkit.frame.causes import require_single_events
 from survkit.frame.histories import require_sound
@@ -21,6 +16,7 @@ from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.fitting import TIES, cox_fields, cox_model
 from survkit.models.cox.model import CoxModel
 from survkit.models.cox.penalised.fitting import fit_penalised, is_penalised
+from survkit.models.cox.transforms import for_time_functions
 from survkit.models.multistate.fitted import CauseSpecificFit, MultiStateFit
 from survkit.models.multistate.fitting import fit_transitions, with_exclusions
 from survkit.models.multistate.rules import Rules, read_formulas
@@ -133,12 +129,7 @@ def _coxph(
     require_sound(frame.problems)
     if frame.response.causes and frame.sampling.id is None:
         require_single_events(frame)
-    if tt is not None:
-        if not any(each.name == "tt" for each in frame.schema.specification.specials.values()):
-            raise SurvkitError(
-                "tt= is given, but the formula has no tt() term. Write tt(x) in it, or use tt=None."
-            )
-        frame = _keeping_env(frame, tt, env) if (env := shared.get("env")) else frame
+    frame = for_time_functions(frame, tt, shared.get("env"))
     frame = for_firth(frame) if (firth := check_flag("firth", firth)) else frame
     options = {"ties": ties, "tt": tt, "firth": firth, "init": init, "iter_max": iter_max}
     if rules:
@@ -166,21 +157,6 @@ def _coxph_of_cause(formula: str, data: Any, cause: str, **options: Any) -> CoxF
     if isinstance(fit, CauseSpecificFit):
         return fit.for_cause(cause)
     return fit.for_transition(cause) if isinstance(fit, MultiStateFit) else cast(CoxFit, fit)
-
-
-def _keeping_env(frame: ModelFrame, tt: Any, env: Mapping[str, Any]) -> ModelFrame:
-    """Add the values of `env` that `tt` expressions mention to those that the frame keeps."""
-    texts = [
-        each for each in (tt if isinstance(tt, list | tuple) else [tt]) if isinstance(each, str)
-    ]
-    nodes = [node for text in texts for node in parse(text).walk()]
-    names = ({name for node in nodes for name in node.columns} - {"x", "t"}) & env.keys()
-    used = {name: deepcopy(env[name]) for name in names if is_variable(env[name])}
-    called = {node.function for node in nodes if isinstance(node, Call)}
-    used |= {name: picklable(env[name]) for name in called if is_users_function(name, env)}
-    return replace(
-        frame, arguments=frame.arguments | {"env": used | (frame.arguments["env"] or {})}
-    )
 
 
 @public

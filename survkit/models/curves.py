@@ -61,6 +61,8 @@ def model_curves(
         (rows, labels), curve = curve_rows(fit, newdata, at), None
     elif newdata is None or at is not None or not stepped:
         raise SurvkitError("id= joins the rows of newdata into covariate paths, for a Cox model.")
+    elif reason := fit._why_not("paths"):
+        raise SurvkitError(f"This fit has no covariate paths: {reason}. Use coxph().")
     else:
         rows, labels, curve = _paths(fit, newdata, id)
     jumps = stepped or isinstance(baseline, IntervalBaseline)

@@ -357,7 +357,8 @@ class SavedFineGray(SavedHazards):
         return self
 
     def _why_not(self, what: str) -> str | None:
-        return NOT_FOR_INCIDENCE.get(what) or super()._why_not(what)
+        reasons = (NOT_WITH_TT if self._time_terms else {}) | NOT_FOR_INCIDENCE
+        return reasons.get(what) or super()._why_not(what)
 
 
 register_prediction(SavedCox, "expected", response=True, options=["cause", "extend"])(expected)

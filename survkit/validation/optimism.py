@@ -175,8 +175,10 @@ class _Study:
         scored = Scored(frame, {"model": Fitted(scorer_of(fit), frame)})
         label = cause_of(frame.response, scored.sources, cause)
         part = fit._of_cause(label)
+        entry = frame.response.entry  # Wolbers' concordance has no weights for delayed entry
+        late = bool(label) and part is fit and entry is not None and entry.any()
         applies = {
-            "concordance": not (scored.has_intervals or part._why_not("concordance")),
+            "concordance": not (scored.has_intervals or late or part._why_not("concordance")),
             "slope": not part._why_not("lp"),
             "loglik": scored.has_intervals and scorer_of(fit).has_density(frame),
         }
