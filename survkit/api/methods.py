@@ -15,6 +15,6 @@ from survkit.prediction.prediction_verb import predict
 from survkit.prediction.residual_verb import residuals
 
 Model.predict = Curves.predict = predict
-Model.residuals = residuals
+Model.residuals = Curves.residuals = residuals
 Plotted.plot = plot
 explainers.append(explain)

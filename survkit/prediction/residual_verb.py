@@ -6,37 +6,59 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Floats
-from survkit.errors import SurvkitError, name_rows, public
+from survkit.errors import SurvkitError, public
 from survkit.estimation.fit import Fit, require_fit
-from survkit.frame.arguments import option_values
-from survkit.frame.rows import on_input_rows
 from survkit.numerics.groups import group_sums
+from survkit.prediction.collapsing import collapsed_groups, labelled_rows
+from survkit.prediction.curve_tables import Curves
+from survkit.prediction.influence_values import (
+    INFLUENCE_TYPES,
+    Quantity,
+    curve_residuals,
+    require_influence,
+)
 from survkit.prediction.registry import END_LABELS, RESIDUALS, ResidualHandler, term_labels
 
 
 @public
 def residuals(
-    fit: Fit, type: str | None = None, *, collapse: Any = None, weighted: bool | None = None
+    fit: Fit | Curves,
+    type: str | None = None,
+    *,
+    collapse: Any = None,
+    weighted: bool | None = None,
+    times: Any = None,
+    state: Any = None,
+    cause: Any = None,
+    transition: Any = None,
+    extend: bool | None = None,
 ) -> Any:
-    """Return a fit's residuals, with one row for each row of its data.
+    """Return a fit's residuals, with one row for each row of its data, or those of curves.
+
+    The residuals of Kaplan-Meier and Aalen-Johansen curves are influence values: the derivatives
+    of the estimate of each subject's curve by that subject's weight.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or Curves
     type : str, optional
         One of `residual_types(fit)`; by default the first.
     collapse : str, array, Series or True, optional
         Add the residuals up within these groups, such as subjects. True means the fit's clusters.
+        Curves add them up by `id`, if they have one, unless this is False.
     weighted : bool, optional
         Multiply by the case weights. The default is R's for that model and type, but `dfbeta` and
-        `dfbetas` always take sampling weights, so that their unit does not matter.
+        `dfbetas` always take sampling weights, so that their unit does not matter. Those of
+        curves are unweighted by default.
+    times, state, cause, transition, extend : optional
+        For curves, which estimates are meant; see `pseudo`. Curves need `times`.
 
     Returns
     -------
     Series or DataFrame
         With the data's index, and NaN in rows that the fit did not use. After `collapse`, the
         index holds the groups in sorted order. Schoenfeld residuals have a row for each event, by
-        stratum and time, and are indexed by time.
+        stratum and time, and are indexed by time. Those of curves are laid out as by `pseudo`.
 
     Examples
     --------
@@ -47,10 +69,26 @@ def residuals(
     0  0.000  0.025
     3  0.017  0.089
     """
-    require_fit("residuals", fit)
-    name, handler = RESIDUALS.find(fit, type, fit._default_residual)
     if weighted not in (None, True, False):
         raise SurvkitError(f"weighted={weighted!r} must be True or False.")
+    if isinstance(fit, Curves):
+        if times is None and not isinstance(type, str | None):  # R has the times second
+            raise SurvkitError("The second argument is type. Name the times, with times=.")
+        quantity = Quantity.of("residuals", fit, times, type, state, cause, transition)
+        return curve_residuals(quantity, collapse, bool(weighted), extend)
+    require_fit("residuals", fit)
+    of_curves = {"times": times, "state": state, "cause": cause, "transition": transition}
+    for option, value in (of_curves | {"extend": extend}).items():
+        if value is not None:
+            raise SurvkitError(
+                f"{option}= goes with the residuals of curves from survfit(formula, data), not"
+                " with those of a fitted model."
+            )
+    return _of_fit(fit, type, collapse, weighted)
+
+
+def _of_fit(fit: Fit, type: str | None, collapse: Any, weighted: bool | None) -> Any:
+    name, handler = RESIDUALS.find(fit, type, fit._default_residual)
     values: Floats = handler.compute(fit)
     rows = fit.response.event if handler.per_event else slice(None)
     weights, index = fit.frame.weights, None
@@ -61,7 +99,7 @@ def residuals(
     if collapse is not None and collapse is not False:
         if handler.per_event:
             raise SurvkitError(f"{name} residuals belong to event times, and cannot be collapsed.")
-        codes, index = _groups(fit, collapse)
+        codes, index = collapsed_groups(fit.frame, collapse)
         values = group_sums(codes, values)
     elif handler.per_event:
         strata, times = fit.frame.strata, fit.response.time[rows]
@@ -69,16 +107,12 @@ def residuals(
         values, index = values[order], pd.Index(times[order], name="time")
     values = handler.finish(fit, values) if handler.finish else values
     columns = _column_labels(fit, handler) if values.ndim == 2 else None
-    if index is None:
-        return on_input_rows(fit.frame, values, name, columns)
-    if columns is None:
-        return pd.Series(values, index=index, name=name)
-    return pd.DataFrame(values, index=index, columns=columns)
+    return labelled_rows(fit.frame, values, index, name, columns)
 
 
 @public
-def residual_types(fit: Fit) -> list[str]:
-    """List the values of `type=` that `residuals` accepts for a fit, the default first.
+def residual_types(fit: Fit | Curves) -> list[str]:
+    """List the values of `type=` that `residuals` accepts for a fit or curves, the default first.
 
     Examples
     --------
@@ -86,6 +120,9 @@ def residual_types(fit: Fit) -> list[str]:
     >>> sk.residual_types(fit)
     ['martingale', 'coxsnell', 'score', 'dfbeta', 'dfbetas', 'ldcase']
     """
+    if isinstance(fit, Curves):
+        require_influence("residual_types", fit)
+        return list(INFLUENCE_TYPES)
     require_fit("residual_types", fit)
     return RESIDUALS.offered(fit, fit._default_residual)
 
@@ -98,29 +135,3 @@ def _column_labels(fit: Fit, handler: ResidualHandler) -> "pd.Index[Any]":
     if handler.columns == "transitions":
         return pd.Index(fit.response.moves.labels, name="transition")
     return pd.Index(END_LABELS if handler.columns == "ends" else list(handler.columns or ()))
-
-
-def _groups(fit: Fit, collapse: Any) -> "tuple[Any, pd.Index[Any]]":
-    if collapse is True:
-        frame, sampling = fit.frame, fit.frame.sampling
-        if sampling.units is None:
-            raise SurvkitError(
-                "collapse=True needs a fit with a cluster or an id. Name the groups."
-            )
-        if (
-            (sampling.sets or frame.response.kind == "binary")
-            and frame.strata
-            and not sampling.cluster
-        ):
-            return frame.strata.codes, pd.Index(frame.strata.levels, name="set")
-        passed = frame.arguments["cluster" if sampling.cluster or sampling.groups else "id"]
-        collapse = sampling.units.label if passed is None else passed
-    values = option_values(fit.frame, collapse, "collapse")
-    label = collapse if isinstance(collapse, str) else getattr(collapse, "name", None)
-    codes, groups = pd.factorize(values, sort=True)
-    if (codes < 0).any():
-        missing = fit.frame.index[fit.frame.used[codes < 0]]
-        raise SurvkitError(f"collapse is missing in {name_rows(missing)}, which the fit used.")
-    if groups.dtype.kind == "f" and (abs(groups) < 2**53).all() and (groups % 1 == 0).all():
-        groups = groups.astype(np.int64)
-    return codes, pd.Index(groups, name=label)
