@@ -55,6 +55,7 @@ from survkit.nonparametric.rates.person_years import PersonYears
 from survkit.nonparametric.rates.rate_table import RateTable
 from survkit.output.report import Report
 from survkit.prediction.curve_tables import Curves
+from survkit.prediction.influence_values import pseudo
 from survkit.prediction.prediction_verb import Prediction, Request, predict, prediction_types
 from survkit.prediction.registry import register_prediction, register_residual
 from survkit.prediction.residual_verb import residual_types, residuals
@@ -160,6 +161,7 @@ __all__ = [
     "pool",
     "predict",
     "prediction_types",
+    "pseudo",
     "pyears",
     "quantile",
     "register_prediction",

@@ -46,11 +46,13 @@ SYNONYMS = {
     "tidy": {"conf_level": "level"},
     "summary": {"conf_int": "level", "time": "times"},
     "predict": {"se": "se_fit"},
+    "pseudo": {"fit": "curves"},
     "quantile": {"probs": "p"},
 }
 
-# R's other names for types of prediction.
+# R's other names for types of prediction, and of the residuals of curves.
 PREDICTION_SYNONYMS = {"linear": "lp", "link": "lp"}
+INFLUENCE_SYNONYMS = {"chaz": "cumhaz", "sojourn": "rmst", "rmts": "rmst", "auc": "rmst"}
 
 NO_EFFECT = {
     "coxph": _COX | _RMS,

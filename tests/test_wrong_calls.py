@@ -56,6 +56,7 @@ PARTICULAR = {
     "poisson": {"formula": "status == 2 ~ sex"},
     "pool": {"fits": [FIT, FIT]},
     "predict": {"type": "survival", "times": 100},
+    "pseudo": {"times": 100},
     "standardize": {"times": 100},
     "stata": {"commands": "stset time", "data": DATA},
     "subgroups": {"term": "sex", "by": "time > 300"},

@@ -121,6 +121,7 @@ _BY_ANNOTATION: dict[Any, Kind] = {
     Model: FIT,
     Curves: CURVES,
     frozenset({Model, Curves}): FIT_OR_CURVES,
+    frozenset({Fit, Curves}): FIT_OR_CURVES,
     frozenset({Fit, Pooled}): FIT_OR_POOLED,
     frozenset({Model, Pooled}): FIT_OR_POOLED,
     frozenset({Model, Pooled, Curves}): replace(FIT_OR_CURVES, holds=_of(Model, Pooled, Curves)),

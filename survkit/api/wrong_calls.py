@@ -36,6 +36,7 @@ _EXAMPLES = {
     "stata": '"stset time, failure(status)", data',
     "predict": 'fit, newdata, type="survival", times=[180, 365]',
     "residuals": 'fit, "martingale"',
+    "pseudo": "curves, times=[180, 365]",
     "rmst": "curves, tau=365",
     "simulate": "fit, newdata, n=1000, seed=1",
     "contrast": 'fit, {"x": 1}, {"x": 0}',
@@ -159,7 +160,7 @@ def _way_out(name: str, wrong: _Argument, given: list[_Argument]) -> str:
         return " Fit the model to each imputed data set, and pass those fits in one list."
     if isinstance(value, Pooled):
         return " Pooled fits have summary(), tidy() and contrast(). The single fits are in .fits."
-    if kind is CURVES and isinstance(value, Model):
+    if kind is CURVES and isinstance(value, Model) and name != "pseudo":
         wanted = "rmst" if name == "rmst" else "quantile"
         return (
             " Get the model's curves first, with curves = survfit(fit, newdata), or use"

@@ -1,5 +1,6 @@
 """Curves of right-censored rows: Kaplan-Meier's, and for several states Aalen and Johansen's."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ from survkit.frame.starts import describe_start, start_of, starting_rows
 from survkit.frame.subjects import continued_rows
 from survkit.nonparametric.aalen_johansen import Start, aalen_johansen
 from survkit.nonparametric.product_limit import ObservedCurves, survival_curves
+from survkit.nonparametric.row_influence import row_influence
 from survkit.prediction.step_tables import StepTables
 from survkit.risk_sets.counts import Counts
 from survkit.risk_sets.timeline import risk_sets
@@ -58,6 +60,9 @@ class KaplanMeier(StepTables):
             "exp_neg_cumhaz": np.exp(-curves.cumsum(increments)),
         }
         return pd.DataFrame({name: values[counts.steps()[1]] for name, values in columns.items()})
+
+    def _influence(self, kind: str, state: int, times: Floats) -> Iterator[Floats]:
+        return row_influence(self.predicted, self.counts, kind, state, times)
 
     def _sizes(self) -> dict[str, Floats]:
         sets, subjects, count = self.counts.sets, self.frame.sampling.id, len(self.labels)

@@ -90,6 +90,7 @@ class Curves(Displayed, Plotted):
     _covariates: Rows | None = None  # those of each of a model's curves, unless they change
 
     predict: ClassVar[Callable[..., Any]]  # `sk.predict`, which `survkit.api.methods` binds
+    residuals: ClassVar[Callable[..., Any]]
     _default_prediction: ClassVar[str] = "survival"
     _counts_from_entry: ClassVar[bool] = False
 
@@ -411,6 +412,10 @@ class Curves(Displayed, Plotted):
         return Report(self.title, self._formula, self._facts(), [table], notes=notes)
 
     def _last_steps(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def _influence(self, kind: str, state: int, times: Floats) -> Iterator[Floats]:
+        """Yield, time by time, the derivative of each row's curve by that row's weight."""
         raise NotImplementedError
 
     def _of_groups(self, se: bool) -> PredictedCurves:
