@@ -16,6 +16,7 @@ from survkit.estimation.model import Model
 from survkit.inference.contrasts import described
 from survkit.inference.estimates import normal_quantile
 from survkit.inference.wald import exponentiated
+from survkit.models.parametric.model import ParametricModel
 from survkit.output.report import Displayed, Report
 from survkit.prediction.curve_tables import Curves
 from survkit.storage.models import SavedModel
@@ -99,8 +100,8 @@ def tidy(
         For curves, where to read them, in this order; by default at each step. Events and
         censorings are counted since the next earlier of these times.
     exponentiate : bool, default False
-        Give the main equation's estimates and intervals as ratios. Their standard errors stay on
-        the log scale.
+        Give the main equation's estimates and intervals as ratios, and those of the terms in
+        `cure()` as odds ratios of cure. Their standard errors stay on the log scale.
     level : float, default 0.95
         For a fit or a bootstrap, the confidence level.
     working, extend
@@ -149,6 +150,8 @@ def _tidy_fit(fit: Model | Pooled, exponentiate: bool = False, level: float = 0.
         require_ratios(model)
     normal_quantile(level)
     table = fit._coefficients(level)
+    if exponentiate and isinstance(model, ParametricModel):
+        table = exponentiated(table, model._of_cure)
     return exponentiated(table, model.main) if exponentiate else table
 
 
@@ -168,7 +171,7 @@ def confint(
         By default Wald's, but the profile likelihood for a fit with `firth=True`. A profile
         interval holds the values that a likelihood ratio test does not reject, and is open (`inf`)
         on a side where the likelihood never falls far enough. It needs a model-based variance, and
-        no penalised terms or frailty.
+        no penalised terms or Cox frailty.
 
     Returns
     -------

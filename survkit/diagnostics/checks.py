@@ -1,10 +1,10 @@
 """The checks that `diagnose` runs. Each yields evidence, and none gives a verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from survkit.formula.expression import option_node
 from survkit.formula.functions.rms import curvature_terms
 from survkit.formula.syntax import quote_name, substituted
 from survkit.formula.table import Table
-from survkit.frame import ModelFrame
+from survkit.frame import ModelFrame, Term
 from survkit.frame.gathering import meanings_in
 from survkit.inference.chi_square import Test
 from survkit.inference.wald import hotelling
@@ -27,9 +27,11 @@ from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.penalised.fitting import is_penalised
 from survkit.models.interval_cox.fitted import IntervalCoxFit
 from survkit.models.multistate.cause_specific import CauseSpecificFit
-from survkit.models.parametric.families import LocationScale
+from survkit.models.parametric.families import Family, LocationScale
 from survkit.models.parametric.families.catalogue import STATA_FAMILIES
+from survkit.models.parametric.families.cure import Cure
 from survkit.models.parametric.fitted import ParametricFit
+from survkit.models.parametric.model import time_varying
 from survkit.numerics.groups import repeated_quantiles
 from survkit.prediction.residual_verb import residual_types, residuals
 
@@ -73,25 +75,42 @@ def overall_fit(fit: Fit, twin: ParametricFit | None) -> Iterator[Check]:
 
     `twin` is the same model as an `intervalreg` fit, which can be widened, if there is one.
     """
-    if fit._why_not("gof") or "coxsnell" not in residual_types(fit):
+    if not fit._why_not("gof") and "coxsnell" in residual_types(fit):
+        result = gof(fit)
+        gap = abs(np.exp(-result.table["cumhaz"]) - np.exp(-result.table["coxsnell"])).max()
+        evidence = f"Cox-Snell curve up to {gap:.2f} off in probability"
+        yield Check("overall fit", "", evidence, "sk.plot(sk.gof(fit))", panel=(result, {}))
+    if twin is not None and not twin.ratios_vary and twin.frame.offset is None:
+        yield from _distribution(twin)
+
+
+def _distribution(fit: ParametricFit) -> Iterator[Check]:
+    """Test the family within the generalized gamma, under the same cure fraction or frailty."""
+    wider, core = STATA_FAMILIES["ggamma"][0], fit.family.core
+    if core == wider or not (
+        wider.contains(core) or (core.wider == wider and fit.design.intercept)
+    ):
         return
-    result = gof(fit)
-    gap = abs(np.exp(-result.table["cumhaz"]) - np.exp(-result.table["coxsnell"])).max()
-    evidence = f"Cox-Snell curve up to {gap:.2f} off in probability"
-    yield Check("overall fit", "", evidence, "sk.plot(sk.gof(fit))", panel=(result, {}))
-    wider = STATA_FAMILIES["ggamma"][0]
-    if twin is None or twin.varying_shape or twin.frame.offset is not None:
-        return
-    if twin.family != wider and wider.contains(twin.family):
-        larger = _refit(twin, None, dist="ggamma", metric=None)
-        test = _shape_test(twin, larger) if twin.robust and larger else _added(twin, larger)
+    dist, written = fit.options["dist"], "'ggamma'"
+    if isinstance(dist, Cure):
+        written = f"sk.Cure('ggamma'{', mixture=False' * (not dist.mixture)})"
+    dist = replace(dist, base="ggamma") if isinstance(dist, Cure) else "ggamma"
+    larger = _refit(fit, None, dist=dist, metric=None)
+    test = _shape_test(core, larger) if fit.robust and larger else _added(fit, larger)
+    call = f"sk.update(fit, dist={written}, metric=None)"
+    if core is fit.family:  # it may stand for a survreg fit, which has no such family
         call = "sk.intervalreg(fit.formula, data, dist='ggamma')"
-        yield tested("distribution", "", "against the generalized gamma", call, test)
+    yield tested("distribution", "", "against the generalized gamma", call, test)
 
 
 def functional_form(fit: Fit) -> Iterator[Check]:
-    """Test each straight-line term against a natural spline."""
-    terms = fit.design.terms
+    """Test each straight-line term of the main and cure equations against a natural spline."""
+    yield from _straight_lines(fit, fit.design.terms, in_cure=False)
+    if design := fit.frame.designs.get("cure"):
+        yield from _straight_lines(fit, design.terms, in_cure=True)
+
+
+def _straight_lines(fit: Fit, terms: Sequence[Term], in_cure: bool) -> Iterator[Check]:
     for term in terms:
         shared = sum(bool(set(term.sources) & set(other.sources)) for other in terms) > 1
         width = term.columns.stop - term.columns.start
@@ -107,11 +126,16 @@ def functional_form(fit: Fit) -> Iterator[Check]:
         values, where = np.unique(x, return_inverse=True)
         counts = np.bincount(where, fit.frame.sampling.frequencies).astype(float)
         knots = np.unique(repeated_quantiles(values, counts, np.array([0.05, 0.35, 0.65, 0.95])))
-        if len(values) < _FEWEST_VALUES or len(knots) < 3 or not fit.estimated[term.columns][0]:
+        name = "cure:" * in_cure + term.label
+        estimated = fit.estimated[fit._term_positions[name] if in_cure else term.columns][0]
+        if len(values) < _FEWEST_VALUES or len(knots) < 3 or not estimated:
             continue
         env = {"curvature": partial(curvature_terms, knots)}
-        larger = _refit(fit, f". ~ . + curvature({term.label})", env=env)
+        addition = ". ~ . + cure({})" if in_cure else ". ~ . + {}"
+        larger = _refit(fit, addition.format(f"curvature({term.label})"), env=env)
         change = f". ~ . - {term.label} + ns({term.label}, 3)"
+        if in_cure or term.label in time_varying(fit):  # the line cannot be taken out
+            change = addition.format(f"I(({term.label})^2)")
         panel = (
             (fit, {"kind": "martingale", "against": term.label})
             if "martingale" in residual_types(fit)
@@ -119,7 +143,7 @@ def functional_form(fit: Fit) -> Iterator[Check]:
         )
         yield tested(
             "functional form",
-            term.label,
+            name,
             "against a spline",
             f"sk.update(fit, {change!r})",
             _added(fit, larger),
@@ -139,10 +163,14 @@ def constant_effects(fit: Fit, twin: ParametricFit | None) -> Iterator[Check]:
             for check in _proportional_hazards(fit.for_cause(cause)):
                 call = check.next.replace("(fit,", f"(fit.for_cause({cause!r}),", 1)
                 yield replace(check, name=f"{check.name}, {cause}", next=call)
-    if twin is None or not twin.family.ancillary or twin.varying_shape:
+    if twin is None or not (core := twin.family.core).ancillary:
         return
-    name = "proportional hazards" if twin.family.constant_hazard_ratios else "constant time ratio"
-    for term in (each for each in twin.design.terms if not each.special):
+    if twin.ratios_vary and not twin._constant_ratio_name:
+        return
+    name = "proportional hazards" if core.constant_hazard_ratios else "constant time ratio"
+    for term in twin.design.terms:
+        if term.special or term.label in twin._time_varying:
+            continue
         change = f". ~ . + ancillary({term.label})"
         call = f"sk.update(fit, {change!r})"
         if twin is not fit:
@@ -188,11 +216,10 @@ def _trends(result: ProportionalityTest, scale: str, takes_tt: bool) -> Iterator
 
 def influence(fit: Fit) -> Iterator[Check]:
     """Find the row or subject that moves a coefficient most."""
-    names = [
-        name
-        for name in fit.coef[fit.main].dropna().index
-        if name != "(Intercept)" and name not in fit.infinite
-    ]
+    chosen = np.arange(len(fit.names)) < fit.main.stop
+    if isinstance(fit, ParametricFit):
+        chosen |= fit._slopes | fit._of_cure
+    names = [n for n in fit.coef.index[chosen & fit._finite] if not n.endswith("(Intercept)")]
     if not names or "dfbetas" not in residual_types(fit):
         return
     sampling = fit.frame.sampling
@@ -280,24 +307,26 @@ def _added(fit: Fit, larger: Fit | None) -> Test | None:
     if not (fit.robust or fit._why_not("anova")):
         return larger._test_against(fit)
     added = ~np.isin(larger.names, fit.names) & larger.estimated
-    return _wald(larger, np.flatnonzero(added).tolist(), 0.0)
+    return _wald(larger, np.eye(len(added))[added], larger.effects[added])
 
 
-def _shape_test(fit: ParametricFit, larger: Fit) -> Test:
-    """Test by Wald's method that a generalized gamma has the fit's kappa, and any fixed scale."""
-    family = cast(LocationScale, fit.family)
-    null = {"kappa:(Intercept)": float(family.constant_hazard_ratios)}
-    if not family.scale_sign:
-        null["lnsigma:(Intercept)"] = 0.0
-    return _wald(larger, [larger.names.index(name) for name in null], np.array([*null.values()]))
+def _shape_test(family: Family, larger: Fit) -> Test:
+    """Test by Wald's method that a generalized gamma has the family's kappa and any fixed scale."""
+    positions = [larger.names.index(f"{name}:(Intercept)") for name in ("kappa", "lnsigma")]
+    axes, (kappa, lnsigma) = np.eye(len(larger.names))[positions], larger.effects[positions]
+    if not isinstance(family, LocationScale):  # the gamma has kappa = sigma
+        sigma = np.exp(lnsigma)
+        return _wald(larger, np.array([[1, -sigma]]) @ axes, np.array([kappa - sigma]))
+    gaps = np.array([kappa - family.constant_hazard_ratios, lnsigma])
+    count = 1 if family.scale_sign else 2
+    return _wald(larger, axes[:count], gaps[:count])
 
 
-def _wald(fit: Fit, positions: list[int], null: Floats | float) -> Test:
-    """Test that some coefficients have given values, allowing for the error in a sandwich."""
-    weights = np.eye(len(fit.names))[positions]
-    test = fit._covariance.wald_test(weights, weights @ fit.effects - null, len(weights))
+def _wald(fit: Fit, weights: Floats, gaps: Floats) -> Test:
+    """Test that `gaps`, with these derivatives, are 0, allowing for the error in a sandwich."""
+    test = fit._covariance.wald_test(weights, gaps, len(weights))
     # The sandwich of a profile likelihood has another bread than its model-based variance.
     if not fit.robust or isinstance(fit, IntervalCoxFit) or np.isnan(test.statistic):
         return test
     root = fit.covariance_root
-    return hotelling(test, fit.row_scores() @ root @ root[positions].T, fit.frame.sampling)
+    return hotelling(test, fit.row_scores() @ root @ (weights @ root).T, fit.frame.sampling)

@@ -25,6 +25,7 @@ from survkit.models.cox.fitting import cox_fields, cox_model
 from survkit.models.fine_gray.fitted import fit_fine_gray
 from survkit.models.interval_cox.fitted import fit_interval_cox
 from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.parametric.fitted import ParametricFit
 from survkit.nonparametric.gray import gray_method
 from survkit.nonparametric.rank_tests import chi_square, rank_method
 from survkit.prediction.curve_tables import Curves
@@ -190,9 +191,14 @@ class OfSettings:
     def test(self) -> tuple[str, float]:
         """Return the name and the p-value of the Wald test that the curves are the same."""
         fit = self.fit
-        hypothesis = linalg.orth(self._differences.T).T
-        test = fit._covariance.take(fit.main).wald_test(
-            hypothesis, hypothesis @ fit.effects[fit.main], len(hypothesis)
+        differences, tested = self._differences, fit.main
+        if isinstance(fit, ParametricFit) and fit._time_varying:
+            # The curves are the same only if they agree in each equation.
+            blocks = (matrix[1:] - matrix[0] for matrix in fit.matrices(self.rows))
+            differences, tested = linalg.block_diag(*blocks), slice(None)
+        hypothesis = linalg.orth(differences.T).T
+        test = fit._covariance.take(tested).wald_test(
+            hypothesis, hypothesis @ fit.effects[tested], len(hypothesis)
         )
         return f"{self.qualifier}{'robust ' * fit.robust}Wald", test.p_value
 
@@ -220,8 +226,9 @@ class OfSettings:
         )
         if not np.allclose(baselines, baselines[0], rtol=1e-12, atol=0):
             raise SurvkitError(
-                "These curves differ in their stratum, offset or ancillary parameters, so the model"
-                " has no single hazard ratio or test between them. Draw those of one stratum."
+                "These curves differ in their stratum, offset or ancillary parameters, such as a"
+                " cure fraction, so the model has no single hazard ratio or test between them. Draw"
+                " those of one stratum, or use contrast()."
             )
         matrix = rows.matrix()
         differences: Floats = matrix[1:] - matrix[0]

@@ -15,6 +15,7 @@ from survkit.estimation.fit import Fit, require_fit
 from survkit.estimation.model import Model, needs_data, require_model
 from survkit.frame.description import frame_facts
 from survkit.inference.imputation import PooledTest, d1_test, rubin_table
+from survkit.models.parametric.model import ParametricModel
 from survkit.output.report import Displayed, Report, Table, decimals, numbers, p_values
 
 
@@ -71,14 +72,18 @@ class Pooled(Displayed):
             facts[name] = text if same else f"{text}, in the first data set"
         if fit.robust:
             facts["Variance"] = fit.frame.sampling.describe_variance()
-        parts = [(table.iloc[fit.main], fit.ratio_name), (table.iloc[fit.main.stop :], None)]
-        tables = [_printed(rows, level, brief, name) for rows, name in parts if len(rows)]
-        slopes = np.eye(len(self.names))[int(fit.design.intercept) : fit.main.stop]
+        every, axes = np.arange(len(self.names)), np.eye(len(self.names))
+        parts = [(every[fit.main], fit.ratio_name), (every[fit.main.stop :], None)]
+        slopes, remarks = axes[int(fit.design.intercept) : fit.main.stop], list[str]()
+        if isinstance(fit, ParametricModel):
+            parts, slopes, remarks = fit._printed_together, axes[fit._slopes], [*fit.family.notes]
+        tables = [_printed(table.iloc[at], level, brief, name) for at, name in parts if len(at)]
         # Without an intercept, a factor's levels stand in for it, and 0 is not their null value.
         constant = fit.design.intercept or fit.frame.schema.accepts.intercept == "absorb"
         tests = [self._joint_test(slopes)] if constant and len(slopes) else []
         findings = {test.title: test.finding for test in tests}
         notes = [f"Warning: {text}" for text in self._warnings()]
+        notes += [f"Note: {text}" for text in remarks]
         return Report(f"{fit.title}, pooled", fit.formula, facts, tables, findings, notes)
 
     def _report(self) -> Report:

@@ -18,6 +18,7 @@ from survkit.frame.subjects import first_rows
 from survkit.inference.contrasts import contrast_table
 from survkit.inference.estimates import Estimate, normal_quantile
 from survkit.inference.intervals import CONF_TYPES, bounded, probability
+from survkit.models.parametric.model import ParametricModel
 from survkit.numerics.progress import progress
 from survkit.numerics.sizes import MOST_AVERAGED, MOST_TABLE_ROWS, require_size
 from survkit.output.report import (
@@ -38,6 +39,11 @@ QUANTITIES = {
     "failure": "probability of the event",
     "rmst": "restricted mean survival",
     "cif": "cumulative incidence",
+}
+_RELATIVE = {
+    QUANTITIES["survival"]: "relative survival",
+    QUANTITIES["failure"]: "net probability of the event",
+    QUANTITIES["rmst"]: "restricted mean relative survival",
 }
 _GRID_POINTS = 40
 
@@ -71,7 +77,8 @@ class Standardized(Displayed, Plotted):
     def title(self) -> str:
         """What was estimated."""
         lead = {None: "Standardised", "difference": "Difference in", "ratio": "Ratio of"}
-        return f"{lead[self.contrast]} {self.quantity}"
+        relative = isinstance(self.fit, ParametricModel) and self.fit._relative
+        return f"{lead[self.contrast]} {_RELATIVE[self.quantity] if relative else self.quantity}"
 
     def _report(self) -> Report:
         table, level = self.table, percent(self.level)

@@ -16,6 +16,7 @@ from survkit.frame.sampling import Units
 from survkit.frame.specification import two_sides
 from survkit.frame.terms import covariate_terms
 from survkit.inference.chi_square import Test
+from survkit.models.parametric.model import time_varying
 
 # Other covariates are often aliased or infinite in a subgroup, which does the term no harm.
 _HARMLESS = ("The estimate of", "The coefficient of")
@@ -41,6 +42,11 @@ def estimate_in(effect: Effect, rows: Ints, level: float) -> Found:
         return _none(f"{label} has only one value there")
     # Last of all, the term is the one to be aliased if the others leave it nothing to explain.
     terms = _adjustments(effect, frame, together, ("tt",))
+    # The time-varying effect of a constant would be the baseline over again.
+    fixed = {
+        (each,) for each in _constant_terms(frame, together) if each in time_varying(effect.fit)
+    }
+    terms = [term for term in terms if term not in fixed]
     try:
         with silenced():
             frame = _without_fixed_frailty(frame, together).with_terms([*terms, (label,)])

@@ -18,6 +18,7 @@ from survkit.frame import ModelFrame, Term
 from survkit.frame.rows import option_in_scope
 from survkit.frame.specification import underlying
 from survkit.frame.widening import same_rows_in
+from survkit.models.parametric.model import time_varying
 from survkit.numerics.sizes import require_size
 
 _MOST_VALUES = 20  # a number with more values than this is a measurement
@@ -55,7 +56,7 @@ def effect_of(fit: Fit, wanted: str) -> Effect:
             plain = Categories(value.with_levels(found).codes, tuple(found))
             with silenced():
                 fit = fit.refit(fit.frame.with_factor(label, plain))
-    names = fit.names[fit._term_positions[label]]
+    names = tuple(fit.coef.index[fit._term_positions[label]])
     if fit.coef[list(names)].isna().all():
         raise SurvkitError(
             f"The model has no estimate for {label}, which is constant or a combination of other"
@@ -86,6 +87,11 @@ def _lone_term(fit: Fit, wanted: str) -> Term:
         if wanted.replace(" ", "") == term.label.replace(" ", "")
         or wanted in fit.names[term.columns]
     ]
+    if not named and any(wanted in t.sources for d in fit.frame.designs.values() for t in d.terms):
+        raise SurvkitError(
+            f"subgroups() follows a coefficient of the main equation, and {wanted} is only in"
+            " another. Fit its interaction with the grouping there, and test that with anova()."
+        )
     if not named:
         labels = [term.label for term in terms]
         raise SurvkitError(
@@ -95,6 +101,11 @@ def _lone_term(fit: Fit, wanted: str) -> Term:
     term = named[0]
     for other in terms:
         related = {*term.sources} & {*other.sources} or term.label in other.variables
+        if related and other.label in time_varying(fit):
+            raise SurvkitError(
+                f"The effect of {wanted} changes with time, through tvc=, so it is not one"
+                " coefficient. Fit the model without that."
+            )
         if related and (len(other.variables) > 1 or other.special == "tt"):
             varies = "with time" if other.special else "with another variable"
             raise SurvkitError(

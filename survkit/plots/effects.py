@@ -11,6 +11,7 @@ from survkit.formula.values import Basis
 from survkit.frame import Term
 from survkit.inference.estimates import Estimate
 from survkit.models.cox.fitted import PartialLikelihoodFit
+from survkit.models.parametric.model import time_varying
 from survkit.plots import canvas, styles
 from survkit.tables.term_rows import is_curve
 
@@ -20,13 +21,13 @@ _GRID, _MOST_STEPS = 150, 6
 def draw_terms(fit: Fit, against: Any, ax: Any, level: float = 0.95) -> Any:
     """Draw each covariate's part of the linear predictor, for those in no interaction."""
     terms, by_source = fit.design.terms, dict[str, list[Term]]()
-    joint = [term for term in terms if len(term.sources) > 1]
+    joint = [term for term in terms if len(term.sources) > 1 or term.label in time_varying(fit)]
     tangled = {name for term in joint for name in term.sources}
     for term in terms:
         if len(term.sources) == 1 and term.sources[0] not in tangled:
             by_source.setdefault(term.sources[0], []).append(term)
     if not terms:
-        raise SurvkitError("A term plot needs a model with covariates.")
+        raise SurvkitError("A term plot needs a model with covariates in its main equation.")
     if not by_source or any(against in (term.label, *term.sources) for term in joint):
         raise SurvkitError(f"A term plot shows one variable's effect. {_why_left_out(fit, joint)}")
     if joint and against is None:
@@ -43,7 +44,9 @@ def draw_terms(fit: Fit, against: Any, ax: Any, level: float = 0.95) -> Any:
 
 
 def _why_left_out(fit: Fit, joint: list[Term]) -> str:
-    """Explain the terms that hold several variables."""
+    """Explain the terms that hold several variables, or that `tvc=` names."""
+    varying = [term.label for term in joint if term.label in time_varying(fit)]
+    joint = [term for term in joint if term.label not in varying]
     matrices = [t for t in joint if isinstance(fit.frame.variables.get(t.label), Basis)]
     matrices = [t for t in matrices if not is_curve(fit, t.label)]
     reasons = [
@@ -54,6 +57,11 @@ def _why_left_out(fit: Fit, joint: list[Term]) -> str:
         reasons.append(
             f"The effect of each of {listing(mixed)} depends on another variable, so plot curves"
             " with at= for those."
+        )
+    if varying:
+        reasons.append(
+            f"The effect of {listing(varying)} changes with time, so plot its contrast() with"
+            " times=."
         )
     return " ".join(reasons)
 

@@ -41,11 +41,14 @@ def draw_forest(
         term is None
         and isinstance(fit, Fit)
         and len(parts) == 1
+        and parts[0].equation == "main"
         and parts[0].records["curve"].all()
     ):
         return draw_terms(fit, None, ax, level)  # splines have no one estimate to mark
     if term is not None:
         parts = _chosen(parts, [term] if isinstance(term, str) else term)
+    if not all(part.is_ratio for part in parts):
+        parts = [_as_logs(part) if part.is_ratio else part for part in parts]
     return _draw(model_layout.lay_out(parts, names, level), ax, xlim)
 
 
@@ -67,12 +70,23 @@ def draw_subgroups(
     return draw_table(table(result, labels=labels), kind, ax=ax, xlim=xlim)
 
 
+def _as_logs(part: models.Tabulated) -> models.Tabulated:
+    """Put the odds ratios of cure on the axis of a main equation that has no ratios."""
+    logs = {name: np.log(part.records[name]) for name in models.ESTIMATES[:3]}
+    records = part.records.assign(**logs)
+    return replace(part, records=records, effect=f"log {part.effect}", is_ratio=False)
+
+
 def _chosen(parts: list[models.Tabulated], wanted: Sequence[str]) -> list[models.Tabulated]:
     """Keep the rows of these terms or coefficients, with the reference rows that they need."""
     kept, known = [], dict[str, None]()
     for part in parts:
         records = part.records
-        own = [{r["term"], r["variable"], *r["coefficients"]} for r in records.to_dict("records")]
+        prefix = "cure:" * (part.equation == "cure")
+        own = [
+            {r["term"], prefix + r["term"], r["variable"], *r["coefficients"]}
+            for r in records.to_dict("records")
+        ]
         known |= dict.fromkeys(name for each in own for name in sorted(each))
         named = np.array([not each.isdisjoint(wanted) for each in own])
         named |= records["reference"] & records["term"].isin(records["term"][named])

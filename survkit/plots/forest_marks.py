@@ -65,11 +65,15 @@ def draw_marks(ax: Any, marks: list[Marks], lines: list[Line], xlim: Any, size: 
 
 
 def axis_name(layout: Layout, marks: list[Marks]) -> str:
-    """Say what is estimated, model by model if they differ."""
+    """Say what is estimated, model by model if they differ, and add the remarks."""
+    named = [(panel.name, each) for panel, each in zip(layout.panels, marks, strict=True)]
     if len({each.name for each in marks}) == 1:
-        return "\n".join(canvas.wrapped(line, 60, None) for line in marks[0].name.splitlines())
-    effects = (each.name.rpartition(" (")[0].lower() for each in marks)
-    return "\n".join(f"{p.name}: {each}" for p, each in zip(layout.panels, effects, strict=True))
+        lines = [canvas.wrapped(line, 60, None) for line in marks[0].name.splitlines()]
+    else:
+        lines = [f"{name}: {each.name.rpartition(' (')[0].lower()}" for name, each in named]
+    if len({tuple(each.remarks) for each in marks}) == 1:
+        return "\n".join([*lines, *marks[0].remarks])
+    return "\n".join(lines + [f"{name}: {text}" for name, each in named for text in each.remarks])
 
 
 def _limits(values: Floats, marks: Marks, xlim: Any) -> tuple[float, float]:

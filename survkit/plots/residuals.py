@@ -10,6 +10,7 @@ from survkit.errors import SurvkitError, choose
 from survkit.estimation.fit import Fit
 from survkit.frame.arguments import option_values
 from survkit.models.cox.net.fitted import CoxnetFit
+from survkit.models.parametric.model import ParametricModel
 from survkit.numerics.smoothing import lowess
 from survkit.plots import canvas
 from survkit.prediction.prediction_verb import predict
@@ -141,6 +142,9 @@ def chosen_coefficients(fit: Fit, term: Any) -> list[str]:
     by_term = {
         t.label: [n for n in fit.names[t.columns] if n in estimated] for t in fit.design.terms
     }
+    if isinstance(fit, ParametricModel):  # with the terms of cure(), and time-varying effects
+        names_of = {label: fit.coef.index[at] for label, at in fit._term_positions.items()}
+        by_term = {label: [n for n in own if n in estimated] for label, own in names_of.items()}
     choices = {**{name: [name] for name in estimated}, **by_term}
     wanted = list(by_term) if term is None else [term] if isinstance(term, str) else term
     names = [name for each in wanted for name in choices[choose("term", each, choices)]]

@@ -30,6 +30,8 @@ class Marks:
         The value that means no effect.
     overall : bool
         Whether the first row sums up the others.
+    remarks : sequence of str
+        Sentences on any estimates that have no row, such as a frailty variance.
     """
 
     values: Floats
@@ -37,6 +39,7 @@ class Marks:
     is_ratio: bool
     null: float | None
     overall: bool = False
+    remarks: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

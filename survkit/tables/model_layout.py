@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,14 @@ from survkit.estimation.fit import Fit
 from survkit.formula.contrasts import TREATMENT
 from survkit.frame import ModelFrame
 from survkit.models.cox.net.fitted import CoxnetFit
+from survkit.models.parametric.families.cure import Cure
+from survkit.models.parametric.families.derived import Derived
 from survkit.models.parametric.fitted import ParametricFit
+from survkit.models.parametric.frailty_fit import ParametricFrailtyFit
 from survkit.output import journal
 from survkit.output.report import percent
 from survkit.tables.layout import Layout, Marks, Panel, Row, plain
-from survkit.tables.models import Model, Tabulated, fits_of, has_errors
+from survkit.tables.models import ESTIMATES, UNIVARIABLE, Model, Tabulated, fits_of, has_errors
 from survkit.tables.names import Names, variable_name
 from survkit.tables.term_rows import factors_of, interacting
 
@@ -60,7 +63,7 @@ def lay_out(parts: Sequence[Tabulated], names: Names, level: float) -> Layout:
     panels = [
         _panel(part, records, keys, level) for part, records in zip(parts, by_key, strict=True)
     ]
-    notes = [*_descriptions(parts, names), *_cautions(parts), abbreviations_in(panels)]
+    notes = [*_descriptions(parts, names, level), *_cautions(parts), abbreviations_in(panels)]
     return Layout("Characteristic", rows, panels, notes)
 
 
@@ -78,7 +81,7 @@ def _panel(
     part: Tabulated, records: dict[Key, dict[Any, Any]], keys: list[Key], level: float
 ) -> Panel:
     fit = fits_of(part.model)[0]
-    is_ratio = fit.ratio_name is not None
+    is_ratio = part.is_ratio
     values = part.records[["estimate", "conf_low", "conf_high"]].to_numpy()
     show = journal.ratio if is_ratio else journal.to_precision_of(values[:, 1], values[:, 2])
     cells, marks = np.full((len(keys), 4), "", dtype=object), np.full((len(keys), 3), np.nan)
@@ -96,16 +99,17 @@ def _panel(
         elif not has_errors(fit):
             kept = "Selected" if record["curve"] else show(record["estimate"])
             cells[k, 2] = kept if record["selected"] else NOT_SELECTED
-        elif record["curve"]:
+        elif record["curve"] or record["varies"]:
+            cells[k, 2] = "Changes with time" * record["varies"]
             cells[k, 3] = journal.p_value(record["p_term"])
         else:
             cells[k, 2] = journal.with_interval(marks[k], show=show)
             cells[k, 3] = "" if np.isnan(marks[k, 0]) else journal.p_value(record["p_value"])
     n, events, estimates, p_values = cells.T.tolist()
-    heading = interval_heading(fit._effect_name, level)
+    heading = interval_heading(part.effect, level)
     results = {heading: estimates, "p-value": p_values}
     if not has_errors(fit):
-        results = {(heading := fit._effect_name.capitalize()): estimates}
+        results = {(heading := part.effect.capitalize()): estimates}
     return Panel(
         plain(part.name),
         {
@@ -113,15 +117,16 @@ def _panel(
             "Cases" if fit.response.kind == "binary" else "Events": events,
         },
         results,
-        Marks(marks, heading, is_ratio, float(is_ratio)),
+        Marks(marks, heading, is_ratio, float(is_ratio), remarks=_constants(part.model, level)),
     )
 
 
-def _descriptions(parts: Sequence[Tabulated], names: Names) -> list[str]:
+def _descriptions(parts: Sequence[Tabulated], names: Names, level: float) -> list[str]:
     """Describe the models, and say which is which if they differ."""
     sharing: dict[str, list[str]] = {}
     for part in parts:
-        sharing.setdefault(describe(part.model, names), []).append(plain(part.name))
+        text = " ".join([describe(part.model, names), *_constants(part.model, level)])
+        sharing.setdefault(text, []).append(plain(part.name))
     if len(sharing) == 1:
         return list(sharing)
     return [f"{' and '.join(owners)}: {text}" for text, owners in sharing.items()]
@@ -138,7 +143,7 @@ def _cautions(parts: Sequence[Tabulated]) -> Iterator[str]:
         )
     records = records[records["model"].isin([p.name for p in parts if has_errors(p.model)])]
     compared = records[~records["reference"]].groupby(["model", "term"]).size()
-    if records["curve"].any() or (compared > 1).any():
+    if records["curve"].any() or records["varies"].any() or (compared > 1).any():
         tests = " or ".join(dict.fromkeys(_method_of(p.model)._joint_test_name for p in parts))
         yield f"A p-value with no estimate beside it is the {tests} of the whole term."
     if any(map(interacting, fits)):
@@ -155,11 +160,55 @@ def _cautions(parts: Sequence[Tabulated]) -> Iterator[str]:
         )
     if any(term.special == "tt" for fit in fits for term in fit.design.terms):
         yield "A tt() term makes an effect change with time, so its rows cannot be read separately."
-    if any(isinstance(fit, ParametricFit) and fit.ratios_vary for fit in fits):
+    parametric = [fit for fit in fits if isinstance(fit, ParametricFit)]
+    yield from dict.fromkeys(text for fit in parametric for text in _readings(fit))
+    if any(p.equation == "cure" for p in parts) and parts[0].name.startswith(UNIVARIABLE):
+        yield "Each univariable model keeps the whole cure equation."
+    if any(fit.ratios_vary and not fit._constant_ratio_name for fit in parametric):
         yield (
             "Where the shape or scale also depends on covariates, the coefficients and tests are"
             " those of the main equation only."
         )
+
+
+def _readings(fit: ParametricFit) -> Iterator[str]:
+    """Say whom the effects of a cure or frailty model compare."""
+    for family in _layers(fit):
+        if not isinstance(family, Cure):
+            yield "The effects compare subjects of equal frailty."
+        elif family.mixture:
+            yield "Effects on the time to the event are among those who are not cured."
+        else:
+            yield "Effects on the time to the event are those on S0, where S = pi^(1 - S0)."
+
+
+def _layers(fit: Fit) -> Iterator[Derived]:
+    """Yield the family with any frailty, and then that with any cure fraction."""
+    family = fit.family if isinstance(fit, ParametricFit) else None
+    while isinstance(family, Derived):
+        yield family
+        family = family.base
+
+
+def _constants(model: Model, level: float) -> list[str]:
+    """State any frailty variance, and a cure fraction that is the same for all."""
+    fit, sentences = cast(ParametricFit, fits_of(model)[0]), []
+    for family in _layers(fit):
+        k, name = len(family.ancillary), "Cure fraction" if family.design else "Frailty variance"
+        if not fit.equations[k].constant:
+            continue
+        name += " at a frailty of 1" * (family is not fit.family)
+        (back,) = family.familiar.values()
+        axis = np.isin(fit.names, fit.equations[k].names)[None] * 1.0
+        values = back(model._combinations(axis, level)[ESTIMATES[:3]].to_numpy()[0])
+        estimate, low, high = map(journal.ratio, values)
+        details = [f"{percent(level)} CI {low} to {high}"] * bool(np.isfinite(values).all())
+        if isinstance(model, ParametricFit) and k in model._on_boundary:
+            estimate, details = "0", ["on its boundary"]
+        elif isinstance(model, ParametricFrailtyFit) and not family.design:
+            details.append(f"test of no frailty, {journal.stated_p(model.theta_test.p_value)}")
+        sentences.append(f"{name} {estimate}" + f" ({'; '.join(details)})" * bool(details) + ".")
+    return sentences
 
 
 def _method_of(model: Model) -> type[Fit]:

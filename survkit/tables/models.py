@@ -1,7 +1,7 @@
 """The table of one or more regression models."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
@@ -16,11 +16,14 @@ from survkit.formula.values import Categories
 from survkit.frame import ModelFrame, Term
 from survkit.frame.terms import covariate_terms
 from survkit.models.multistate.cause_specific import CauseSpecificFit
+from survkit.models.parametric.fitted import ParametricFit
+from survkit.models.parametric.model import ODDS_OF_CURE
 from survkit.numerics.progress import progress
 from survkit.numerics.sizes import MOST_TABULATED, require_size
 from survkit.tables.names import Names, aliases, variable_name
 from survkit.tables.term_rows import (
     TermRow,
+    changes_with_time,
     factors_of,
     interacting,
     is_curve,
@@ -33,6 +36,7 @@ Model = Fit | Pooled
 COLUMNS = ["model", "variable", "level", "reference", "n", "events"]
 ESTIMATES = ["estimate", "conf_low", "conf_high", "p_value"]
 COLUMNS += [*ESTIMATES, "p_term"]
+UNIVARIABLE = "Univariable"
 
 
 def fits_of(model: Model) -> Sequence[Fit]:
@@ -46,15 +50,29 @@ def has_errors(model: Model) -> bool:
 
 
 @dataclass(frozen=True)
-class Tabulated:
-    """The rows of one model, or of one cause in it.
+class Part:
+    """The coefficients that share a column of estimates: one equation's, for one cause.
 
-    `records` has the columns of `Table.data`. It also has each row's `term`, the `coefficients`
-    that it involves, whether any is `selected` by being other than 0, and its `heading` and `label`
-    as they are shown.
+    They start at the position `first`, and `effect` is what their estimates are called.
     """
 
     name: str
+    effect: str
+    is_ratio: bool
+    equation: str = "main"
+    first: int = 0
+    cause: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tabulated(Part):
+    """The rows of a part.
+
+    `records` has the columns of `Table.data`. It also has each row's `term`, the `coefficients`
+    that it involves, whether any is `selected` by being other than 0, whether it is a `curve` or
+    `varies` with time, and its `heading` and `label` as they are shown.
+    """
+
     model: Model
     records: pd.DataFrame
 
@@ -62,33 +80,33 @@ class Tabulated:
 def tabulate(
     models: Mapping[str, Model], names: Names, level: float, univariable: bool
 ) -> list[Tabulated]:
-    """Tabulate each model, with a part for each cause of a cause-specific one."""
+    """Tabulate each model, with a part for each cause, and one for any terms in `cure()`."""
     for model in models.values():
         _check_model(fits_of(model)[0], univariable)
     models = {name: _with_real_references(model) for name, model in models.items()}
-    if not univariable:
-        sources = {name: (model, _each_term(model)) for name, model in models.items()}
-    elif len(models) == 1:
+    if univariable:
+        if len(models) > 1:
+            raise SurvkitError(
+                "univariable=True takes one fit, whose terms are each refitted alone."
+            )
         (model,) = models.values()
-        sources = {
-            "Univariable": (model, _alone(model)),
-            "Multivariable": (model, _each_term(model)),
-        }
-    else:
-        raise SurvkitError("univariable=True takes one fit, whose terms are each refitted alone.")
-    parts = []
-    for name, (model, by_term) in sources.items():
-        fit = fits_of(model)[0]
-        if not by_term:
+        models = dict.fromkeys([UNIVARIABLE, "Multivariable"], model)
+    found = []
+    for name, model in models.items():
+        fit, alone = fits_of(model)[0], univariable and name == UNIVARIABLE
+        main = _alone(model) if alone else _each_term(model, "main")
+        by_term = {"main": main, "cure": [] if alone else _each_term(model, "cure")}
+        if not any(by_term.values()):
             raise SurvkitError(f"The model {fit.formula} has no covariates to put in a table.")
-        for cause, title in _causes(fit, name, names):
+        for part in _parts(fit, name, names):
             records = [
-                {"model": title} | record
-                for source, term in by_term
-                for record in _records(source, term, cause, names, level)
+                {"model": part.name} | record
+                for source, term in by_term[part.equation]
+                for record in _records(source, term, part, names, level)
             ]
-            parts.append(Tabulated(title, model, pd.DataFrame(records)))
-    return parts
+            if records:
+                found.append(Tabulated(**vars(part), model=model, records=pd.DataFrame(records)))
+    return found
 
 
 def _refitted(model: Model, change: Callable[[ModelFrame], ModelFrame]) -> Model:
@@ -127,8 +145,8 @@ def _check_model(fit: Fit, univariable: bool) -> None:
     require_size(count, MOST_TABULATED, "This model's table", "rows", remedy)
 
 
-def _each_term(model: Model) -> list[tuple[Model, Term]]:
-    return [(model, term) for term in tabulated_terms(fits_of(model)[0])]
+def _each_term(model: Model, equation: str) -> list[tuple[Model, Term]]:
+    return [(model, term) for term in tabulated_terms(fits_of(model)[0], equation)]
 
 
 def _alone(model: Model) -> list[tuple[Model, Term]]:
@@ -157,36 +175,52 @@ def _is_needed_by(term: Term, other: Term) -> bool:
     return set(other.variables) <= set(term.variables)
 
 
-def _causes(fit: Fit, name: str, names: Names) -> Iterator[tuple[int | None, str]]:
-    if not isinstance(fit, CauseSpecificFit):
-        yield None, name
-        return
-    for position, cause in enumerate(fit.causes):
-        yield position, ", ".join(filter(None, [name, names.state(cause)]))
+def _parts(fit: Fit, name: str, names: Names) -> list[Part]:
+    def titled(own: str) -> str:
+        return ", ".join(filter(None, [name, own]))
+
+    whole = Part(name, fit._effect_name, fit.ratio_name is not None)
+    if isinstance(fit, CauseSpecificFit):
+        return [
+            replace(
+                whole, name=titled(names.state(cause)), first=k * len(fit.design.names), cause=k
+            )
+            for k, cause in enumerate(fit.causes)
+        ]
+    if not isinstance(fit, ParametricFit):
+        return [whole]
+    ratio_name = fit._constant_ratio_name
+    whole = Part(name, fit._qualified(ratio_name), ratio_name is not None)
+    if not tabulated_terms(fit, "cure"):
+        return [whole]
+    cure = Part(titled("Cure"), ODDS_OF_CURE, True, "cure", int(fit._of_cure.argmax()))
+    return [replace(whole, name=titled("Time to event")), cure]
 
 
 def _records(
-    model: Model, term: Term, cause: int | None, names: Names, level: float
+    model: Model, term: Term, part: Part, names: Names, level: float
 ) -> Iterator[dict[str, Any]]:
     fit = fits_of(model)[0]
-    places = np.arange(term.columns.start, term.columns.stop) + (cause or 0) * len(fit.design.names)
+    places = np.arange(term.columns.start, term.columns.stop) + part.first
+    if varies := changes_with_time(fit, term, part.equation):
+        places = fit._term_positions[term.label]
     axes = np.zeros((len(places), len(fit.names)))
     axes[np.arange(len(places)), places] = 1
-    rows, hypothesis = rows_of(fits_of(model), term, fit.estimated[places])
+    rows, hypothesis = rows_of(fits_of(model), term, fit.estimated[places], part.equation)
     weights = np.array([0 * axes[0] if row.weights is None else row.weights @ axes for row in rows])
-    estimates = _estimates(model, weights, level)
+    estimates = _estimates(model, weights, level, part.is_ratio)
     tested = len(hypothesis) and has_errors(model)
     p_term = model._joint_test(hypothesis @ axes).p_value if tested else np.nan
     variable, heading, known_as = _naming(fit, term, names)
     for row, used, values in zip(rows, weights, estimates, strict=True):
         if row.reference:
-            values = [float(fit.ratio_name is not None), np.nan, np.nan, np.nan]
+            values = [float(part.is_ratio), np.nan, np.nan, np.nan]
         levels = [pair for pair in zip(row.levels, known_as, strict=True) if pair[0] is not None]
         yield {
             "variable": variable,
             "level": ":".join(str(each) for each, _ in levels),
             "reference": row.reference,
-            **_counts(model, row, cause),
+            **_counts(model, row, part.cause),
             **dict(zip(ESTIMATES, values, strict=True)),
             "p_term": p_term,
             "term": term.label,
@@ -195,10 +229,11 @@ def _records(
             "heading": heading,
             "label": " \u00d7 ".join(names.level(str(each), *own) for each, own in levels),
             "curve": any(is_curve(fit, label) for label in term.variables),
+            "varies": varies,
         }
 
 
-def _estimates(model: Model, weights: Floats, level: float) -> Floats:
+def _estimates(model: Model, weights: Floats, level: float, is_ratio: bool) -> Floats:
     """Return the `ESTIMATES` of each combination: NaN if it is empty or infinite."""
     used = weights.any(axis=1)
     values = np.full((len(weights), len(ESTIMATES)), np.nan)
@@ -208,7 +243,7 @@ def _estimates(model: Model, weights: Floats, level: float) -> Floats:
     values[used] = table[ESTIMATES].where(
         table["std_error"].notna() | (not has_errors(model)), axis=0
     )
-    if fits_of(model)[0].ratio_name is not None:
+    if is_ratio:
         values[:, :3] = np.exp(values[:, :3])
     return values
 

@@ -11,6 +11,7 @@ from survkit.estimation.fit import Fit
 from survkit.formula.syntax import Call, Node
 from survkit.formula.values import Basis, Categories, Value
 from survkit.frame import Term
+from survkit.models.parametric.model import time_varying
 
 # These bind separate variables together. Any other term of several columns is a curve.
 _MATRICES = ("cbind", "as.matrix", "ridge")
@@ -47,10 +48,11 @@ class TermRow:
         return chosen
 
 
-def tabulated_terms(fit: Fit) -> list[Term]:
-    """Return the main equation's terms, but for those that only name strata."""
+def tabulated_terms(fit: Fit, equation: str = "main") -> list[Term]:
+    """Return an equation's terms, but for those that only name strata."""
     strata = set(fit.frame.schema.specification.strata)
-    return [term for term in fit.design.terms if not strata.issuperset(term.variables)]
+    design = fit.design if equation == "main" else fit.frame.designs.get(equation)
+    return [t for t in design.terms if not strata.issuperset(t.variables)] if design else []
 
 
 def is_curve(fit: Fit, label: str) -> bool:
@@ -58,6 +60,11 @@ def is_curve(fit: Fit, label: str) -> bool:
     value, node = fit.frame.variables[label], fit.frame.schema.specification.variables[label]
     several = isinstance(value, Basis) and len(value.suffixes) > 1
     return several and isinstance(node, Call) and node.function not in _MATRICES
+
+
+def changes_with_time(fit: Fit, term: Term, equation: str) -> bool:
+    """Tell a term of `tvc=`, whose coefficients mean nothing one by one either."""
+    return equation == "main" and term.label in time_varying(fit)
 
 
 def factors_of(fit: Fit) -> dict[str, Categories]:
@@ -73,16 +80,19 @@ def levels_in(fits: Sequence[Fit], label: str) -> list[str]:
 
 def interacting(fit: Fit) -> set[str]:
     """Return the variables that are in an interaction."""
-    return {each for term in fit.design.terms if len(term.variables) > 1 for each in term.variables}
+    terms = [*fit.design.terms, *tabulated_terms(fit, "cure")]
+    return {each for term in terms if len(term.variables) > 1 for each in term.variables}
 
 
-def rows_of(fits: Sequence[Fit], term: Term, estimated: Bools) -> tuple[list[TermRow], Floats]:
+def rows_of(
+    fits: Sequence[Fit], term: Term, estimated: Bools, equation: str
+) -> tuple[list[TermRow], Floats]:
     """Return the rows that some fit has, and the combinations that are 0 without the term."""
     fit = fits[0]
     frame, axes = fit.frame, np.eye(len(estimated))
-    if any(is_curve(fit, label) for label in term.variables):
+    if changes_with_time(fit, term, equation) or any(is_curve(fit, v) for v in term.variables):
         return [TermRow((None,) * len(term.variables), None)], axes[estimated]
-    design = frame.designs["main"]
+    design = frame.designs[equation]
     codings = design.codings[[each.label for each in design.terms].index(term.label)]
     values = [frame.variables[label] for label in term.variables]
     if len(values) == 1 and isinstance(values[0], Categories) and term.special is None:

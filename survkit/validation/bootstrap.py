@@ -23,6 +23,11 @@ _BIASED = (
     "Note: These intervals show how the penalised estimates vary. They do not allow for the"
     " penalty's bias, so they are not confidence intervals for the true values."
 )
+_BOUNDED = (
+    "Note: Refits on a boundary, such as a frailty variance or a cure fraction of 0, are kept."
+    " That parameter's intercept is then minus infinity (-30 in the coef that a statistic sees),"
+    " and its other coefficients have no value."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,6 +43,8 @@ class Bootstrap(Displayed):
     failed : int
     failures : mapping
         How many refits failed, by reason.
+    on_boundary : int
+        How many of the others had a frailty variance or a cure fraction of 0, or the like.
     seed : int
         Passing it again gives the same replicates.
 
@@ -54,6 +61,7 @@ class Bootstrap(Displayed):
     seed: int
     fit: Fit
     unit: str
+    on_boundary: int = 0
 
     @property
     def failed(self) -> int:
@@ -79,22 +87,31 @@ class Bootstrap(Displayed):
         }
         if self.failed:
             facts["Failed"] = listed(self.failures)
+        notes = [_BIASED] if self.fit._why_not("std_errors") else []
+        if self.on_boundary:
+            facts["On a boundary"] = f"{self.on_boundary:,}"
+            notes.append(_BOUNDED)
         columns = {heading: numbers(table[name]) for name, heading in headings.items()}
         return Report(
             "Bootstrap, with percentile intervals",
             self.fit.formula,
             facts,
             [Table(list(table["term"]), columns)],
-            notes=[_BIASED] if self.fit._why_not("std_errors") else [],
+            notes=notes,
         )
 
     def _tidy(self, level: float = 0.95) -> pd.DataFrame:
         normal_quantile(level)
-        low, high = self.replicates.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy()
-        columns = {
-            "estimate": self.estimate.to_numpy(),
-            "std_error": self.replicates.std().to_numpy(),
-        }
+        with np.errstate(invalid="ignore"):
+            errors = self.replicates.std().to_numpy()
+            below, between, above = (
+                self.replicates.quantile([(1 - level) / 2, (1 + level) / 2], interpolation=how)
+                for how in ("lower", "linear", "higher")
+            )
+        # Interpolation fails next to an infinite replicate, such as the median of a cure model.
+        cases = [np.isinf(below) | (below == above), np.isinf(above)]
+        low, high = np.select(cases, [below, above], between)
+        columns = {"estimate": self.estimate.to_numpy(), "std_error": errors}
         return pd.DataFrame(
             {"term": list(self.estimate.index), **columns, "conf_low": low, "conf_high": high}
         )
@@ -145,7 +162,7 @@ def bootstrap(
     seed = read_seed(seed)
     if statistic is not None and not callable(statistic):
         raise SurvkitError("statistic= must be a function that takes a fit.")
-    estimate = _as_series(fit.coef if statistic is None else statistic(fit))
+    estimate = _as_series(_coefficients(fit) if statistic is None else statistic(fit))
     units = resampled_units(fit.frame)
     trial = partial(_replicate, fit, units, statistic, estimate, seed)
     outcomes = run_refits("bootstrap", trial, n, n_jobs)
@@ -155,11 +172,11 @@ def bootstrap(
         " extreme ones.",
     )
     values = [
-        np.full(len(estimate), np.nan) if isinstance(each, str) else each for each in outcomes
+        np.full(len(estimate), np.nan) if isinstance(each, str) else each[0] for each in outcomes
     ]
     replicates = pd.DataFrame(values, columns=estimate.index)
     if statistic is None:  # an infinite coefficient's values are only where each search stopped
-        replicates[list(fit.infinite)] = np.nan
+        replicates[list(fit._separated)] = np.nan
     return Bootstrap(
         estimate,
         replicates,
@@ -167,6 +184,7 @@ def bootstrap(
         seed,
         fit,
         f"the {units.label if units else 'rows'}",
+        sum(each[1] for each in outcomes if not isinstance(each, str)),
     )
 
 
@@ -177,8 +195,8 @@ def _replicate(
     estimate: "pd.Series[float]",
     seed: int,
     number: int,
-) -> Floats:
-    """Return the statistic of one resample."""
+) -> tuple[Floats, bool]:
+    """Return the statistic of one resample, and whether its fit is on a boundary."""
     again = fit.refit(resample(fit.frame, units, np.random.default_rng([seed, number])))
     require_sound(fit, again)
     labels, values = _labelled(again.coef if statistic is None else statistic(again))
@@ -187,7 +205,17 @@ def _replicate(
         or (np.isnan(values) & ~np.isnan(estimate.to_numpy())).any()
     ):
         raise RefitError("could not give the whole statistic")
-    return values
+    if statistic is None:
+        values = _coefficients(again).to_numpy()
+    return values, again.infinite != again._separated
+
+
+def _coefficients(fit: Fit) -> "pd.Series[float]":
+    """Return `coef`, less the numbers that only stand in for a parameter on its boundary."""
+    coef = fit.coef
+    for name in set(fit.infinite) - set(fit._separated):
+        coef[name] = -np.inf if coef[name] < 0 else np.nan
+    return coef
 
 
 def _as_series(value: Any) -> "pd.Series[float]":

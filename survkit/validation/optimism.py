@@ -177,7 +177,7 @@ class _Study:
         part = fit._of_cause(label)
         applies = {
             "concordance": not (scored.has_intervals or part._why_not("concordance")),
-            "slope": not part._why_not("lp"),
+            "slope": not (part._why_not("lp") or part._why_not("slope")),
             "loglik": scored.has_intervals and scorer_of(fit).has_density(frame),
         }
         whole = tuple(name for name in applies if applies[name])
@@ -297,7 +297,9 @@ def _summarised(
         notes.append("The concordance and slope are those of the cause-specific hazard.")
     if "slope" in study.whole and np.isnan(apparent[study.whole.index("slope")]):
         notes.append("The fit has no slope: its predictor is constant, or orders every event.")
-    if fit.frame.sampling.groups:
+    if reason := fit._why_not("slope"):
+        notes.append(f"There is no calibration slope, since {reason}. Use calibration().")
+    if fit._has_frailty:
         notes.append("Every row is predicted at a frailty of 1, as a new group's would be.")
     return Validation(
         table, replicates, failures, seed, fit.formula, fit.frame.response.time_label, facts, notes

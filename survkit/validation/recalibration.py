@@ -52,7 +52,7 @@ def calibration_slope(fit: Fit, frame: ModelFrame, predictor: Floats) -> float:
     else:
         line = fit.refit(frame)
     position = line.design.names.index(_PREDICTOR)
-    return float(line.estimate[position]) if line.converged and not line.infinite else np.nan
+    return float(line.estimate[position]) if line.converged and not line._separated else np.nan
 
 
 def _slope_near_one(fit: CoxFit, frame: ModelFrame, predictor: Floats) -> float | None:

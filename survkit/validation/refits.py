@@ -20,10 +20,13 @@ class RefitError(Exception):
 
 
 def require_sound(fit: Fit, again: Fit) -> None:
-    """Raise a `RefitError` unless the search of a refit ended as well as the original's."""
+    """Raise a `RefitError` unless the search of a refit ended as well as the original's.
+
+    A boundary, such as a frailty variance of 0, is a true maximum. To drop those would be a bias.
+    """
     if not again.converged:
         raise RefitError("did not converge")
-    if set(again.infinite) - set(fit.infinite):
+    if set(again._separated) - set(fit._separated):
         raise RefitError("had an infinite coefficient")
 
 

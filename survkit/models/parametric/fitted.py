@@ -1,7 +1,7 @@
 """A fitted parametric model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -10,7 +10,6 @@ import pandas as pd
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, listing
-from survkit.estimation.description import coefficient_table, search_warnings
 from survkit.estimation.estimates import Estimates
 from survkit.estimation.fit import Fit
 from survkit.frame import Rows
@@ -55,7 +54,8 @@ class ParametricFit(ParametricModel, Fit):
     @property
     def title(self) -> str:
         relative = " for relative survival" * self._relative
-        return f"{self.family.name} regression{relative}{_METRICS[self.family.metric]}"
+        metric = _METRICS[None if self._time_varying else self.family.metric]
+        return f"{self.family.name} regression{relative}{metric}"
 
     def parameters(self, rows: Rows, order: int = 0) -> list[Jet]:
         """Return each parameter's value in each row, with derivatives up to `order`."""
@@ -156,9 +156,21 @@ class ParametricFit(ParametricModel, Fit):
             return BoundaryTest(test.statistic, test.df, test.title)
         return test
 
+    def _overall_tests(self) -> dict[str, Test]:
+        tests = super()._overall_tests()
+        if self._time_varying and self.design.intercept:
+            tests["wald"] = self._wald_test(self._slopes & self.estimated)
+        return tests
+
+    def _options_for_update(self) -> dict[str, Any]:
+        # A term that `step` dropped has taken its time-varying effect along.
+        options = super()._options_for_update()
+        if isinstance(dist := options["dist"], Family):
+            options["dist"] = dist.among([term.label for term in self.design.terms])
+        return options
+
     def _tables(self, level: float, brief: bool) -> list[Table]:
-        further = coefficient_table(self, slice(self.main.stop, None), level, brief)
-        return [*super()._tables(level, brief), further, self._restated(level, brief)]
+        return [*super()._tables(level, brief), self._restated(level, brief)]
 
     def _restated(self, level: float, brief: bool) -> Table:
         """Lay out the familiar forms of the ancillary parameters that are the same in all rows."""
@@ -173,13 +185,13 @@ class ParametricFit(ParametricModel, Fit):
         return Table(list(rows), {heading: numbers(values) for heading, values in columns})
 
     def _fit_warnings(self, asked_to_converge: bool = True) -> list[str]:
+        bounded = [self.family.boundaries[k] for k in self._on_boundary]
+        return super()._fit_warnings(asked_to_converge) + bounded + self._family_warnings
+
+    @property
+    def _separated(self) -> tuple[str, ...]:
         bounded = {name for k in self._on_boundary for name in self.equations[k].names}
-        others = replace(self, infinite=tuple(n for n in self.infinite if n not in bounded))
-        remedy = self._remedy_for_separation
-        found = search_warnings(others if bounded else self, asked_to_converge, remedy)
-        return (
-            found + [self.family.boundaries[k] for k in self._on_boundary] + self._family_warnings
-        )
+        return tuple(name for name in self.infinite if name not in bounded)
 
     def _rows_on_boundary(self) -> dict[int, int]:
         """Count the rows in which each parameter that has a boundary is on it."""
@@ -229,7 +241,15 @@ class ParametricFit(ParametricModel, Fit):
                 " Predictions are of relative survival. The log likelihood leaves out the expected"
                 " cumulative hazard, which is a constant."
             )
-        if self.ratios_vary and self.family.ratio_name:
+        if self._of_cure.any() and self.design.terms:
+            notes.append("The overall tests are of the main equation only, not the cure equation.")
+        if self._time_varying:
+            notes.append(
+                f"The effect of {listing(self._time_varying)} changes with time, so its"
+                " coefficients cannot be read one by one. contrast() with times= gives its hazard"
+                " ratios, and wald_test() tests the whole term."
+            )
+        if self.ratios_vary and self.family.ratio_name and not self._constant_ratio_name:
             notes.append(
                 "The ancillary parameters depend on covariates, so exp(coef) is not one ratio for"
                 " all times. predict(fit, type='hr', times=...) gives hazard ratios."

@@ -14,6 +14,7 @@ import numpy as np
 
 from survkit.arrays import Floats, Ints
 from survkit.frame import ModelFrame
+from survkit.models.parametric.boundaries import ESTIMATE
 from survkit.models.parametric.contributions import Ending, Wait
 from survkit.models.parametric.families.frailty import WithFrailty
 from survkit.models.parametric.frailty_term import frailty_term
@@ -87,7 +88,9 @@ class SharedLikelihood(Likelihood):
 
     def evaluate(self, theta: Floats) -> Pass:
         """Integrate the frailties out, and share each group's terms among its rows."""
-        lntheta = jets.variables(self.predictors(self.blocks[0], theta), order=2)[-1]
+        *others, own = self.predictors(self.blocks[0], theta)
+        # Below this the likelihood is level, and the nodes would be closer than their rounding.
+        lntheta = jets.variables([*others, np.maximum(own, ESTIMATE)], order=2)[-1]
         parts = [self._parts(block, theta) for block in self.blocks]
         entries, waits, endings = zip(*parts, strict=True)
         selection = self._group_sums(entries)

@@ -62,6 +62,11 @@ class WithFrailty(Derived):
         own = (
             "The coefficients compare rows of equal frailty. Predictions average over the frailty."
         )
+        if "cure" in self.designs:
+            own += (
+                " The cure equation is for a frailty of 1; predict(fit, type='cure') gives the"
+                " population's cure fraction."
+            )
         return [*self.base.notes, own]
 
     @property
