@@ -84,7 +84,9 @@ FITTERS = FAMILIES | {
     "shared-frailty": Case(
         sk.intervalreg, SHARED + " + frailty(site)", {}, ("sampling", *CONDITIONAL)
     ),
-    "bhazard": Case(sk.intervalreg, LATE + " + bhazard(z / 100)", lacks=("time unit",)),
+    "bhazard": Case(
+        sk.intervalreg, LATE + " + bhazard(z / 100)", lacks=("time unit", "survival times")
+    ),
     "survreg-pspline": Case(
         sk.survreg, LATE + " + pspline(z, df=3) + strata(half)", lacks=("scores", "jackknife")
     ),

@@ -36,7 +36,8 @@ _OTHER_TYPES = "Compare the settings with type='median', 'rmst' or 'survival'."
 def ratio_name(fit: Model, pairs: Pairs, kind: str) -> str:
     """Return what the ratio is called."""
     if isinstance(fit, ParametricModel) or not _is_linear(fit, pairs, kind):
-        return "hazard ratio" if kind == "hr" else "time ratio"
+        excess = "excess " * (isinstance(fit, ParametricModel) and fit._relative)
+        return f"{excess}hazard ratio" if kind == "hr" else "time ratio"
     return fit._effect_name.replace("subhazard", "subdistribution hazard")
 
 

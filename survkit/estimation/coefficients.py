@@ -85,6 +85,11 @@ class Coefficients(ABC):
         finite = np.array([name not in self.infinite for name in self.names], dtype=bool)
         return np.asarray(finite & self.estimated)
 
+    @property
+    def _separated(self) -> tuple[str, ...]:
+        """The infinite coefficients, but for those of a parameter that is on its boundary."""
+        return self.infinite
+
     def _coefficients(self, level: float | None) -> pd.DataFrame:
         """Return the table of `tidy`. With no `level`, its intervals will not be read."""
         return self._wald_table(0.95 if level is None else level)

@@ -30,7 +30,7 @@ def ratio_columns(
 ) -> dict[str, list[str]]:
     """Lay out any named ratios of a `tidy` table, and unless `brief` the confidence intervals."""
     columns, shown = {}, table[["estimate", "conf_low", "conf_high"]].to_numpy()
-    blank = [""] * bool(ratio_name and table["term"].iloc[:1].eq("(Intercept)").any())  # no ratio
+    blank = [""] * bool(ratio_name and table["term"].iloc[:1].str.endswith("(Intercept)").any())
     if ratio_name:
         shown = np.exp(shown[len(blank) :])
         columns[ratio_name] = blank + numbers(shown[:, 0])
@@ -43,16 +43,16 @@ def ratio_columns(
 def search_warnings(fit: Estimates, asked_to_converge: bool, remedy: str) -> list[str]:
     """Name any failure to converge, and the infinite and aliased coefficients."""
     found = []
-    if asked_to_converge and not fit.converged and not fit.infinite:
+    if asked_to_converge and not fit.converged and not fit._separated:
         found.append(
             f"The fit did not converge in {fit.iterations} iterations, so these are not the"
             " maximum likelihood estimates. Raise iter_max, or simplify the model."
         )
-    if fit.infinite:
+    if fit._separated:
         found.append(
-            f"The estimate of {listing(fit.infinite, 10)} is infinite: the likelihood keeps rising"
-            " as it grows (separation), as when a group has no events. The value shown is only"
-            " where the search stopped, and it has no standard error, Wald test or confidence"
+            f"The estimate of {listing(fit._separated, 10)} is infinite: the likelihood keeps"
+            " rising as it grows (separation), as when a group has no events. The value shown is"
+            " only where the search stopped, and it has no standard error, Wald test or confidence"
             " interval."
             + (
                 " The other estimates, and likelihood ratio tests, hold."

@@ -5,14 +5,15 @@ import pytest
 from fitters import close, fitters
 
 import survkit as sk
+from survkit.models.parametric.model import time_varying
 
 COLUMNS = ["estimate", "conf_low", "conf_high", "p_value"]
 
 
 def parts_of(data):
     """Yield the rows of each cause, with the suffix of its coefficients and its option."""
-    for model, rows in data.groupby("model", sort=False):
-        cause = model.removeprefix("Cause ")
+    for model, rows in data[data.model != "Cure"].groupby("model", sort=False):
+        cause = model.removeprefix("Cause ").removeprefix("Time to event")
         yield rows, f"_{cause}" * bool(cause), {"cause": cause} if cause else {}
 
 
@@ -22,6 +23,8 @@ def test_a_table_agrees_with_the_other_verbs(case, design, sample):
     if design and {"sampling", "frequencies"} & set(case.lacks):
         design = {}
     fit = case(sample, **design)
+    if time_varying(fit):
+        pytest.skip("such a term has no estimate; see test_after_the_fit.py")
     is_ratio = fit.ratio_name is not None
     tidy = sk.tidy(fit, exponentiate=is_ratio, level=0.9).set_index("term")
     for rows, suffix, cause in parts_of(sk.table(fit, level=0.9).data):
@@ -49,7 +52,7 @@ def test_a_univariable_row_is_the_fit_of_that_term_alone(case, sample):
     others = [term.label for term in fit.design.terms if term.label not in ("g", "strata(half)")]
     options = {name: value for name, value in case.options.items() if name != "tt"}
     formula = f"{case.formula} - {' - '.join(others)}"
-    alone = sk.table(case.fitter(formula, sample, **options)).data
+    alone = sk.table(case.fitter(formula, sample, **options)).data.query("model != 'Cure'")
     data = sk.table(fit, univariable=True).data
     rows = data[data.model.str.startswith("Univariable") & (data.variable == "g")]
     close(np.nan_to_num(rows[COLUMNS]), np.nan_to_num(alone[COLUMNS]), rtol=1e-4)

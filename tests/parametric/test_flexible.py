@@ -101,7 +101,7 @@ def test_a_band_with_no_events_is_infinite(aml):
     ("make", "message"),
     [
         (lambda: sk.RoystonParmar(df=0), "whole df"),
-        (lambda: sk.RoystonParmar(df=3, knots=[1, 9]), "whole df"),
+        (lambda: sk.RoystonParmar(df=3, knots=[1, 9]), "df, or else"),
         (lambda: sk.RoystonParmar(knots=[-1, 2]), "time scale"),
         (lambda: sk.Piecewise([5, 3]), "ascending"),
         (lambda: sk.Piecewise([500]), "last time"),

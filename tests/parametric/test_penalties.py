@@ -70,6 +70,9 @@ def test_df_and_aic_choose_rs_theta(lung):
 @pytest.mark.parametrize("response", ["Surv(entry, time, status)", 'Surv(l, r, type="interval")'])
 def test_every_family_maximises_the_penalised_likelihood(fitter, options, response):
     data = simulate(3, 300)
+    if options.get("dist") == "genf":  # a heavy tail keeps its maximum off the boundary at P = 0
+        times = ["entry", "time", "l", "r"]
+        data[times] = data[times].div(np.random.default_rng(1).random(300), axis=0)
     fit = fitter(f"{response} ~ pspline(x, 3) + ridge(z, half)", data, weights="w", **options)
     assert_allclose(fit.term_df.iloc[1:3], [3, 1], 1e-5)
     spline, ridge = fit.term_theta
@@ -158,7 +161,7 @@ def test_printout_and_other_verbs(lung):
 @pytest.mark.parametrize(
     ("terms", "options", "message"),
     [
-        ("frailty(inst)", {}, "does not take frailty"),
+        ("frailty(inst) + ridge(age)", {}, "does not go with pspline"),
         ("pspline(sex)", {}, "cannot have 4 df"),
         ("age + pspline(age)", {}, "includes that line"),
         ("pspline(age)", {"iter_max": 0}, "needs theta"),

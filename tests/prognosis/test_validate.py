@@ -87,7 +87,7 @@ def test_every_model_can_be_validated(case):
     table = sk.validate(fit, n=2, seed=1, cause=cause).table.set_index("metric")
     assert table.corrected.notna().all()
     shrunk = case.options.get("firth") or re.search("ridge|pspline|frailty", case.formula)
-    if not shrunk and "offset" not in case.formula:
+    if not shrunk and "offset" not in case.formula and not fit._why_not("slope"):
         close(table.apparent["slope"], 1, 1e-4)
 
 
