@@ -23,7 +23,7 @@ CONDITIONAL = ("marginal ratios",)
 TIMES = ["entry", "time", "l", "r"]
 STATES = {"istate": 'ifelse(pair %% 2 == 0, "well", "1")'}
 BRESLOW = {"ties": "breslow"}
-UNSCORED = ("survival times",)  # no measure of prediction takes competing risks with late entry
+UNSCORED = ("survival times",)  # by any measure of prediction
 FIRTH, NOT_FIRTH = {"firth": True}, ("sampling", "scores")
 
 
@@ -125,8 +125,8 @@ FITTERS = FAMILIES | {
         ("scores", "standard errors", "curve errors", "jackknife", "zph", "split rows"),
     ),
     "cause-specific": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW),
-    "multi-state": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW | STATES),
-    "firth-states": Case(sk.coxph, COMPETING, BRESLOW | FIRTH | STATES, NOT_FIRTH),
+    "multi-state": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW | STATES, UNSCORED),
+    "firth-states": Case(sk.coxph, COMPETING, BRESLOW | FIRTH | STATES, (*NOT_FIRTH, *UNSCORED)),
     # Fine and Gray's variance linearises the censoring curve, so it is not quite a derivative.
     "crr": Case(sk.crr, COMPETING, {"cause": 1}, ("jackknife",)),
     "crr-late": Case(

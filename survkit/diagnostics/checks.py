@@ -26,7 +26,7 @@ from survkit.inference.wald import hotelling
 from survkit.models.cox.fitted import CoxFit
 from survkit.models.cox.penalised.fitting import is_penalised
 from survkit.models.interval_cox.fitted import IntervalCoxFit
-from survkit.models.multistate.fitted import CauseSpecificFit
+from survkit.models.multistate.fitted import CauseSpecificFit, MultiStateFit
 from survkit.models.parametric.families import Family, LocationScale
 from survkit.models.parametric.families.catalogue import STATA_FAMILIES
 from survkit.models.parametric.families.cure import Cure
@@ -120,6 +120,7 @@ def _straight_lines(fit: Fit, terms: Sequence[Term], in_cure: bool) -> Iterator[
             or len(term.variables) > 1
             or term.special
             or term.label in fit.frame.schema.seen
+            or (isinstance(fit, MultiStateFit) and not fit._layout.needs(term).all())
         ):
             continue
         x = fit.frame.values(term.label, "term")
@@ -127,7 +128,7 @@ def _straight_lines(fit: Fit, terms: Sequence[Term], in_cure: bool) -> Iterator[
         counts = np.bincount(where, fit.frame.sampling.frequencies).astype(float)
         knots = np.unique(repeated_quantiles(values, counts, np.array([0.05, 0.35, 0.65, 0.95])))
         name = "cure:" * in_cure + term.label
-        estimated = fit.estimated[fit._term_positions[name] if in_cure else term.columns][0]
+        estimated = fit.estimated[fit._term_positions[name]][0]
         if len(values) < _FEWEST_VALUES or len(knots) < 3 or not estimated:
             continue
         env = {"curvature": partial(curvature_terms, knots)}
@@ -138,7 +139,7 @@ def _straight_lines(fit: Fit, terms: Sequence[Term], in_cure: bool) -> Iterator[
             change = addition.format(f"I(({term.label})^2)")
         panel = (
             (fit, {"kind": "martingale", "against": term.label})
-            if "martingale" in residual_types(fit)
+            if "martingale" in residual_types(fit) and not isinstance(fit, MultiStateFit)
             else None
         )
         yield tested(
@@ -158,11 +159,14 @@ def constant_effects(fit: Fit, twin: ParametricFit | None) -> Iterator[Check]:
     if isinstance(fit, IntervalCoxFit) and fit.df:
         with suppress(SurvkitError):  # a baseline with one jump can show no trend
             yield from _trends(cox_zph(fit), "", takes_tt=False)
-    if isinstance(fit, CauseSpecificFit):
+    if isinstance(fit, CauseSpecificFit) and fit._layout.whole:
         for cause in fit.causes:
             for check in _proportional_hazards(fit.for_cause(cause)):
                 call = check.next.replace("(fit,", f"(fit.for_cause({cause!r}),", 1)
                 yield replace(check, name=f"{check.name}, {cause}", next=call)
+    elif isinstance(fit, MultiStateFit) and fit.df:
+        with suppress(SurvkitError):  # tt() terms are themselves the test
+            yield from _trends(cox_zph(fit, "rank"), "'rank', ", takes_tt=False)
     if twin is None or not (core := twin.family.core).ancillary:
         return
     if twin.ratios_vary and not twin._constant_ratio_name:

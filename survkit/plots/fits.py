@@ -18,7 +18,7 @@ from survkit.formula.values import Factor
 from survkit.frame.causes import ONLY_COMPETING
 from survkit.models.cox.net.fitted import CoxnetFit
 from survkit.models.curves import model_curves
-from survkit.models.multistate.fitted import CauseSpecificFit
+from survkit.models.multistate.fitted import MultiStateFit
 from survkit.nonparametric.curves import regrouped_estimate
 from survkit.plots import curves, incidence
 from survkit.plots.checks import draw_drift, draw_gof
@@ -91,8 +91,8 @@ def _for_competing_risks(
 ) -> dict[str, Callable[..., Any]]:
     """Put plots of incidence in place of those of survival."""
     kinds = {name: draw for name, draw in kinds.items() if name not in VIEWS}
-    if isinstance(fit, CauseSpecificFit):
-        if kind in ("terms", "form") or fit._why_not(kind) == fit.pointer:
+    if isinstance(fit, MultiStateFit):
+        if kind in ("terms", "form", "martingale") or fit._why_not(kind) == fit.pointer:
             raise SurvkitError(f"This fit has no plot of kind {kind!r}: {fit.pointer}.")
         for name in ("dfbeta", "dfbetas"):
             kinds[name] = _of_every_cause(kinds[name])
@@ -102,10 +102,10 @@ def _for_competing_risks(
 
 
 def _of_every_cause(draw: Callable[..., Any]) -> Callable[..., Any]:
-    """Make `term=` stand for the term's coefficients in all the causes."""
+    """Make `term=` stand for the term's coefficients in all the causes or transitions."""
 
     @wraps(draw)
-    def widened(fit: CauseSpecificFit, term: Any = None, **options: Any) -> Any:
+    def widened(fit: MultiStateFit, term: Any = None, **options: Any) -> Any:
         return draw(fit, term=fit.coefficients_of(term), **options)
 
     return widened

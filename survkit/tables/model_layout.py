@@ -12,6 +12,7 @@ from survkit.estimation.fit import Fit
 from survkit.formula.contrasts import TREATMENT
 from survkit.frame import ModelFrame
 from survkit.models.cox.net.fitted import CoxnetFit
+from survkit.models.multistate.fitted import MultiStateFit
 from survkit.models.parametric.families.cure import Cure
 from survkit.models.parametric.families.derived import Derived
 from survkit.models.parametric.fitted import ParametricFit
@@ -125,7 +126,13 @@ def _descriptions(parts: Sequence[Tabulated], names: Names, level: float) -> lis
     """Describe the models, and say which is which if they differ."""
     sharing: dict[str, list[str]] = {}
     for part in parts:
-        text = " ".join([describe(part.model, names), *_constants(part.model, level)])
+        text = " ".join(
+            [
+                describe(part.model, names),
+                *_constants(part.model, level),
+                *_links(part.model, level),
+            ]
+        )
         sharing.setdefault(text, []).append(plain(part.name))
     if len(sharing) == 1:
         return list(sharing)
@@ -209,6 +216,26 @@ def _constants(model: Model, level: float) -> list[str]:
             details.append(f"test of no frailty, {journal.stated_p(model.theta_test.p_value)}")
         sentences.append(f"{name} {estimate}" + f" ({'; '.join(details)})" * bool(details) + ".")
     return sentences
+
+
+def _links(model: Model, level: float) -> Iterator[str]:
+    """Say which transitions have a coefficient in common, or share a baseline hazard."""
+    if not isinstance(fit := fits_of(model)[0], MultiStateFit):
+        return
+    layout, labels = fit._layout, np.array(fit.transitions)
+    for term in fit.design.terms:
+        first = layout.coefficients[:, term.columns.start]
+        for position in np.flatnonzero(np.bincount(first[first >= 0]) > 1):
+            sharing = " and ".join(labels[first == position])
+            yield plain(f"Transitions {sharing} have one effect of {term.label}.")
+    for k in np.flatnonzero(layout.baselines != np.arange(len(labels))):
+        ratio, position = "the same as", layout.coefficients[k, -1]
+        if position >= 0:
+            found = model._combinations(np.eye(len(fit.names))[[position]], level)
+            estimate, low, high = map(journal.ratio, np.exp(found[ESTIMATES[:3]].to_numpy()[0]))
+            ratio = f"{estimate} ({percent(level)} CI {low} to {high}) times"
+        other = labels[layout.baselines[k]]
+        yield f"The baseline hazard of {labels[k]} is {ratio} that of {other}."
 
 
 def _method_of(model: Model) -> type[Fit]:

@@ -14,8 +14,9 @@ from survkit.errors import SurvkitError, silenced
 from survkit.estimation.fit import Fit
 from survkit.formula.values import Categories
 from survkit.frame import ModelFrame, Term
+from survkit.frame.causes import only_transition
 from survkit.frame.terms import covariate_terms
-from survkit.models.multistate.fitted import CauseSpecificFit
+from survkit.models.multistate.fitted import MultiStateFit
 from survkit.models.parametric.fitted import ParametricFit
 from survkit.models.parametric.model import ODDS_OF_CURE
 from survkit.numerics.progress import progress
@@ -51,9 +52,9 @@ def has_errors(model: Model) -> bool:
 
 @dataclass(frozen=True)
 class Part:
-    """The coefficients that share a column of estimates: one equation's, for one cause.
+    """The coefficients that share a column of estimates: one equation's, or one transition's.
 
-    They start at the position `first`, and `effect` is what their estimates are called.
+    Those of an equation start at the position `first`. `effect` is what their estimates are called.
     """
 
     name: str
@@ -61,7 +62,7 @@ class Part:
     is_ratio: bool
     equation: str = "main"
     first: int = 0
-    cause: int | None = None
+    transition: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +81,7 @@ class Tabulated(Part):
 def tabulate(
     models: Mapping[str, Model], names: Names, level: float, univariable: bool
 ) -> list[Tabulated]:
-    """Tabulate each model, with a part for each cause, and one for any terms in `cure()`."""
+    """Tabulate each model, with a part for each transition, and one for any `cure()` terms."""
     for model in models.values():
         _check_model(fits_of(model)[0], univariable)
     models = {name: _with_real_references(model) for name, model in models.items()}
@@ -180,13 +181,9 @@ def _parts(fit: Fit, name: str, names: Names) -> list[Part]:
         return ", ".join(filter(None, [name, own]))
 
     whole = Part(name, fit._effect_name, fit.ratio_name is not None)
-    if isinstance(fit, CauseSpecificFit):
-        return [
-            replace(
-                whole, name=titled(names.state(cause)), first=k * len(fit.design.names), cause=k
-            )
-            for k, cause in enumerate(fit.causes)
-        ]
+    if isinstance(fit, MultiStateFit):
+        titles = map(titled, names.hazards(fit.response))
+        return [replace(whole, name=title, transition=k) for k, title in enumerate(titles)]
     if not isinstance(fit, ParametricFit):
         return [whole]
     ratio_name = fit._constant_ratio_name
@@ -202,6 +199,10 @@ def _records(
 ) -> Iterator[dict[str, Any]]:
     fit = fits_of(model)[0]
     places = np.arange(term.columns.start, term.columns.stop) + part.first
+    if isinstance(fit, MultiStateFit):
+        places = fit._layout.coefficients[part.transition, term.columns]
+        if (places < 0).any():  # a list of formulas leaves the term out of this transition
+            return
     if varies := changes_with_time(fit, term, part.equation):
         places = fit._term_positions[term.label]
     axes = np.zeros((len(places), len(fit.names)))
@@ -220,7 +221,7 @@ def _records(
             "variable": variable,
             "level": ":".join(str(each) for each, _ in levels),
             "reference": row.reference,
-            **_counts(model, row, part.cause),
+            **_counts(model, row, part.transition),
             **dict(zip(ESTIMATES, values, strict=True)),
             "p_term": p_term,
             "term": term.label,
@@ -248,14 +249,17 @@ def _estimates(model: Model, weights: Floats, level: float, is_ratio: bool) -> F
     return values
 
 
-def _counts(model: Model, row: TermRow, cause: int | None) -> dict[str, float]:
-    """Count a row's subjects and events; over imputed data sets, take the mean."""
+def _counts(model: Model, row: TermRow, transition: int | None) -> dict[str, float]:
+    """Count a row's subjects at risk and their events; over imputed data sets, take the mean."""
 
-    def events(fit: Fit) -> Floats:
-        return fit.response.events if cause is None else np.asarray(fit.response.cause == cause + 1)
+    def marks(fit: Fit) -> tuple[Any, Floats]:
+        if transition is None:
+            return True, fit.response.events
+        own = only_transition(fit.response, transition)
+        return own.entries < own.time, own.events
 
     counts = [
-        [fit.frame.sampling.count(members * which) for which in (True, events(fit))]
+        [fit.frame.sampling.count(members * which) for which in marks(fit)]
         for fit in fits_of(model)
         for members in [row.counted(fit)]
     ]

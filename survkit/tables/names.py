@@ -9,6 +9,7 @@ import pandas as pd
 from survkit.effects.pairs import as_text
 from survkit.errors import SurvkitError, listing, suggest
 from survkit.formula.syntax import Call, Node, column_name
+from survkit.frame import Response
 from survkit.frame.transitions import EVENT_FREE
 from survkit.tables.layout import plain
 
@@ -70,6 +71,18 @@ class Names:
         """Name a cause, or the state before any."""
         default = f"Cause {state}" if state[:1].isdigit() else state
         return self.of("Event-free" if state == EVENT_FREE else default, state, f"state={state}")
+
+    def hazards(self, response: Response) -> list[str]:
+        """Name each cause, or in a multi-state model each transition."""
+        if not response.multistate:
+            return list(map(self.state, response.causes))
+        moves = response.moves
+        states = [
+            self.of(each, each, f"state={each}") if each[:1].isdigit() else self.state(each)
+            for each in moves.states
+        ]
+        pairs = zip(moves.pairs, moves.labels, strict=True)
+        return [self.of(f"{states[a]} to {states[b]} ({label})", label) for (a, b), label in pairs]
 
     def of_settings(self, *settings: pd.DataFrame) -> dict[str, str]:
         """Return the labels that apply to these variables, or to their values."""

@@ -39,6 +39,8 @@ def test_a_table_agrees_with_the_other_verbs(case, design, sample):
         if wald:
             close(rows.p_term.iloc[1:], [sk.wald_test(fit, ", ".join(names[1:])).p_value] * 3)
         counts = sample.w if design.get("weights") == "w" else 0 * sample.w + 1
+        if ":" in suffix:  # only the rows in a transition's first state are at risk of it
+            counts = counts * (sample.pair % 2 + 1 == int(suffix[1]))
         assert rows.n.tolist() == [counts.sum(), *counts.groupby(sample.g).sum()]
         if is_ratio and "marginal ratios" not in case.lacks:
             kind = "time_ratio" if fit.ratio_name == "time ratio" else "hr"

@@ -82,8 +82,14 @@ class MultiStateFit(TransitionModel, Fit):
     @property
     def pointer(self) -> str:
         """Where to find what only one transition's model has."""
+        if not self._layout.whole:
+            return "it needs a fit of one transition, to the rows that are at risk of it"
+        return f"each {self._example}"
+
+    @property
+    def _example(self) -> str:
         call = f"fit.for_transition({self.transitions[0]!r})"
-        return f"each transition has its own, from a fit such as {call}"
+        return f"transition has its own, from a fit such as {call}"
 
     @property
     def title(self) -> str:
@@ -190,9 +196,9 @@ class MultiStateFit(TransitionModel, Fit):
         if what == "standardize" and self._complete.n < self.n:
             return "some rows lack a variable, and so have no curves. Fit the complete rows"
         if what == "subgroups" and (self.response.multistate or not self._layout.whole):
-            return self.pointer if self._layout.whole else "it needs the fit of one transition"
+            return self.pointer
         if what in _OF_ONE:
-            return self.pointer if self._layout.whole else "each transition has its own"
+            return self.pointer
         return super()._why_not(what) or self.parts[0]._why_not(what)
 
     # Comparisons and tests.
@@ -316,8 +322,8 @@ class CauseSpecificFit(MultiStateFit):
         return replace(part, _chosen_jointly=True) if self._procedure else part
 
     @property
-    def pointer(self) -> str:
-        return f"each cause has its own, from a fit such as fit.for_cause({self.causes[0]!r})"
+    def _example(self) -> str:
+        return f"cause has its own, from a fit such as fit.for_cause({self.causes[0]!r})"
 
     @property
     def title(self) -> str:
