@@ -5,13 +5,14 @@ from typing import Any
 
 from survkit.api.diagnose import Diagnosis, draw_panel
 from survkit.diagnostics.cox_snell import GoodnessOfFit
+from survkit.diagnostics.history_check import HistoryCheck
 from survkit.diagnostics.proportionality import ProportionalityTest
 from survkit.dispatch import call_with
 from survkit.effects.contrasts import Contrast
 from survkit.effects.pooling import Pooled
 from survkit.effects.standardisation import Standardized
 from survkit.effects.subgroup_analysis import Subgroups
-from survkit.errors import SurvkitError, public
+from survkit.errors import SurvkitError, choose, public
 from survkit.estimation.fit import Fit
 from survkit.estimation.model import Model, needs_data
 from survkit.frame import Surv
@@ -43,6 +44,8 @@ def plot(
     newdata: Any = None,
     observed: bool | None = None,
     cause: Any = None,
+    state: Any = None,
+    transition: Any = None,
     conf: bool | None = None,
     level: float | None = None,
     marks: bool | None = None,
@@ -75,6 +78,8 @@ def plot(
         a type of residual, "form", "terms" or "gof". For both: "intervals". For the result of
         `evaluate`: "auc", "brier" or "ipa". For `coxnet`, also "path" (its default) and "cv".
         For `pyears`: "rate" or "smr". For `lifetable`: "survival", "failure" or "hazard".
+        With several states: "incidence" (the default for curves), which is the probability of
+        each, "stacked", "hazard", or "states", the diagram that a `survcheck` also has.
     against : str, array or Series, optional
         The horizontal variable of a residual or term plot, or the term of a plot of rates.
     data : DataFrame, optional
@@ -87,6 +92,8 @@ def plot(
         Whose curves a fit draws, as in `survfit`, and whether to add those of the data alone.
     cause : str or list of str, optional
         The causes whose cumulative incidence is drawn.
+    state, transition : str or list of str, optional
+        The states whose probability is drawn; for "hazard", the transitions, such as "1:2".
     conf, level, marks, at_risk : optional
         Confidence bands and their level, censoring marks, and the risk table or its times.
     collapse : optional
@@ -133,14 +140,25 @@ def plot(
     options |= {"labels": labels, "colors": colors, "linestyles": linestyles, "percent": percent}
     options |= {"xlim": xlim, "xscale": xscale, "xticks": xticks, "times": times, "median": median}
     options |= {"pvalue": pvalue, "hazard_ratio": hazard_ratio, "risk_stats": risk_stats}
-    options["bandwidth"] = bandwidth
+    options |= {"bandwidth": bandwidth, "state": state, "transition": transition}
     if isinstance(x, ProportionalityTest) and term is None:  # it has one kind of plot, of a term
         options |= {"kind": None, "term": kind}
-    return call_with(_drawing_for(x), "This plot", x, **options, label=label, title=title)
+    return call_with(_drawing_for(x, kind), "This plot", x, **options, label=label, title=title)
 
 
-def _drawing_for(x: object) -> Callable[..., Any]:
+def _draw_diagram(x: Fit | Curves | HistoryCheck, kind: str = "states", **options: Any) -> Any:
+    from survkit.plots.state_diagram import draw_diagram  # which needs matplotlib
+
+    choose("kind", kind, ["states"])
+    return call_with(draw_diagram, "A diagram of states", x.frame, **options)
+
+
+def _drawing_for(x: object, kind: str | None) -> Callable[..., Any]:
     match x:
+        case HistoryCheck():
+            return _draw_diagram
+        case Fit() | Curves() if isinstance(kind, str) and kind == "states":
+            return _draw_diagram
         case Fit():
             return fits.draw_fit
         case Model():

@@ -6,6 +6,7 @@ from typing import Any
 
 from survkit.dispatch import call_with
 from survkit.errors import SurvkitError, choose
+from survkit.frame.causes import ONLY_STATES
 from survkit.plots.intervals import draw_group_intervals
 from survkit.plots.options import Options
 from survkit.plots.traces import VIEWS, Trace, View, survival_traces
@@ -18,6 +19,8 @@ def draw_curves(curves: Curves, kind: str = "survival", *, ax: Any = None, **giv
     """Draw survival curves on some scale."""
     if choose("kind", kind, [*VIEWS, "intervals"]) == "intervals":
         return call_with(draw_group_intervals, "This plot", curves, ax=ax, **given)
+    if given.keys() & {"state", "transition"}:
+        raise SurvkitError(ONLY_STATES)
     options, view = Options.read(ax, given), VIEWS[kind]
     require_few(len(curves), f"Plot at most {MOST_CURVES}.")
     if options.conf is None:

@@ -8,19 +8,19 @@ import numpy as np
 from matplotlib import rcParams
 
 from survkit.errors import SurvkitError
-from survkit.frame.transitions import EVENT_FREE
+from survkit.frame.transitions import EVENT_FREE, Transitions
 from survkit.models.parametric.model import ParametricModel
 from survkit.nonparametric.kaplan_meier import KaplanMeier
 from survkit.plots import canvas, lines, styles
 from survkit.plots.annotations import Annotations, Entry, Name, Tally
 from survkit.plots.findings import findings
 from survkit.plots.options import Options
-from survkit.plots.risk_counts import RiskCounts, chosen_statistics, counted_curves
+from survkit.plots.risk_counts import RiskCounts, StateCounts, chosen_statistics, counted_curves
 from survkit.plots.scales import Scales
-from survkit.plots.traces import RELATIVE, Trace, View
+from survkit.plots.traces import IN_STATE, RELATIVE, Trace, View
 from survkit.prediction.curve_tables import Curves
 
-_MOST_ROWS_UNASKED = 8
+_MOST_ROWS_UNASKED, _MOST_STATES_UNASKED = 8, 4
 _LONG_NAME = 26  # letters, beyond which a name takes a line of the risk table to itself
 
 
@@ -74,6 +74,8 @@ class Drawing:
         words = Annotations.on(ax)
         words.unit = unit
         words.renamed |= self.looks.labels
+        if self._of_transitions:
+            words.renamed = _transition_labels(words, curves._response.moves) | words.renamed
         entries = [self._draw_line(words, trace) for trace in self.traces]
         self._set_axes(words, overlay=len(words.entries) > len(entries))
         half = float(self.view.of(np.float64(0.5)))
@@ -102,17 +104,31 @@ class Drawing:
             ]
             times = options.table_times
             times = None if times is None or tuple(times) == self.scales.ticks else times
-            words.tallies.append(Tally(RiskCounts(counted, statistics, states, unit), names, times))
+            counts = RiskCounts(counted, statistics, states, unit)
+            if curves._response.multistate:
+                labels = {name: _state_label(words, name) for name in (*curves.states, *states)}
+                counts = StateCounts(
+                    counted, statistics, states, unit, labels, self._of_transitions
+                )
+            words.tallies.append(Tally(counts, names, times))
         if options.ax is None:
             ax.figure.set_size_inches(_figure_size(words))
         return ax
+
+    @property
+    def _of_transitions(self) -> bool:
+        """Whether the lines are the hazards of a multi-state model."""
+        return self.view.rate and self.curves._response.multistate
 
     def _wants_table(self) -> bool:
         """By default a new figure of a few Kaplan-Meier curves has one, which overlays add to."""
         options = self.options
         if options.at_risk is not None or options.risk_stats is not None:
             return not options.table_refused
-        if not isinstance(self.curves, KaplanMeier) or len(self.curves) > _MOST_ROWS_UNASKED:
+        if not isinstance(self.curves, KaplanMeier):
+            return False
+        occupied = np.count_nonzero(np.bincount(self.curves.frame.response.states_now))
+        if len(self.curves) * occupied > _MOST_ROWS_UNASKED or occupied > _MOST_STATES_UNASKED:
             return False
         if options.ax is None:
             return not self.view.log_time
@@ -158,9 +174,8 @@ class Drawing:
         view, scales = self.view, self.scales
         time = scales.time_label(self.curves._response.time_label, view.log_time)
         current = ax.get_xlabel(), ax.get_ylabel()
-        name = (
-            _REVERSED.get(view.name, view.name) if self.curves.reverse else _quantity(words, view)
-        )
+        name = _quantity(words, view, self._of_transitions)
+        name = _REVERSED.get(view.name, view.name) if self.curves.reverse else name
         model = getattr(self.curves, "_model", None)  # the lines of a table of rates have none
         if isinstance(model, ParametricModel) and model._relative:
             name = RELATIVE.get(name, name)
@@ -198,9 +213,16 @@ def _in_a_sentence(label: str) -> str:
     return "cause " * label.isdigit() + label
 
 
-def _quantity(words: Annotations, view: View) -> str:
-    """Name the vertical axis, with the cause if only one is drawn."""
+def _transition_labels(words: Annotations, moves: Transitions) -> dict[str, str]:
+    named = replace(moves, states=tuple(_state_label(words, state) for state in moves.states))
+    return dict(zip(moves.labels, named.descriptions, strict=True))
+
+
+def _quantity(words: Annotations, view: View, of_transitions: bool) -> str:
+    """Name the vertical axis, with the cause, state or transition if only one is drawn."""
     first, *others = dict.fromkeys(entry.state for entry in words.entries)
+    if view is IN_STATE or of_transitions:
+        return view.name if others else f"{view.name}: {_state_label(words, first)}"
     if EVENT_FREE in (first, *others):
         return "Probability" if others else "Probability of being event-free"
     cause = _in_a_sentence(_state_label(words, first))

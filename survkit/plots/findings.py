@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from survkit.effects.curve_comparisons import Ratios, comparison_of
+from survkit.frame.transitions import EVENT_FREE
 from survkit.output import journal
 from survkit.output.report import percent
 from survkit.prediction.curve_tables import Curves
@@ -52,7 +53,8 @@ def findings(
     """Compare the curves in each state that is drawn, as far as that was asked for."""
     found = []
     for state in states if pvalue or hazard_ratio else ():
-        comparison = comparison_of(curves, state)
+        first = state and not curves._response.states[state]  # whatever istate= calls it
+        comparison = comparison_of(curves, EVENT_FREE if first else state)
         test = comparison.test() if pvalue else None
         ratios = comparison.ratios() if hazard_ratio else None
         found.append(Finding(state, comparison.names, curves.conf_int, test, ratios))

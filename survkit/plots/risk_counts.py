@@ -9,7 +9,7 @@ import numpy as np
 
 from survkit.arrays import Floats
 from survkit.errors import SurvkitError, choose
-from survkit.frame.transitions import EVENT_FREE
+from survkit.frame.causes import only_transition
 from survkit.nonparametric.curves import regrouped_estimate
 from survkit.nonparametric.turnbull.counts import expected_counts
 from survkit.nonparametric.turnbull.curves import TurnbullCurves
@@ -90,20 +90,28 @@ class RiskCounts:
             each = [expected_counts(profile.hazards, times, since) for profile in curves.profiles]
             return {"": {name: np.transpose([one[name] for one in each]) for name in each[0]}}
         assert isinstance(curves, StepTables)
-        counts, entry = curves._counts_at(times), curves.frame.response.entry
-        if entry is not None and (first := (times == entry.min())).any():
-            # No one is at risk at the first entry itself, so show those who enter then.
-            at_risk = curves.at_risk(np.where(first, np.nextafter(times, np.inf), times))
-            counts = {state: columns | {"n_risk": at_risk} for state, columns in counts.items()}
-        return counts
+        at_risk = {"n_risk": self._at_risk(times)}
+        return {state: columns | at_risk for state, columns in curves._counts_at(times).items()}
+
+    def _at_risk(self, times: Floats, state: str | None = None) -> Floats:
+        """No one is at risk at the first entry itself, so show those who enter then."""
+        assert isinstance(self.curves, StepTables)
+        first = times == self.curves.frame.response.entries.min()
+        return self.curves.at_risk(np.where(first, np.nextafter(times, np.inf), times), state)
 
     def _heading(self, statistic: str, state: str) -> str:
         heading = {"at_risk": "Number at risk", "events": "Events", "censored": "Censored"}[
             statistic
         ]
         if statistic == "events" and state:
-            heading += ": " + ("any cause" if state == EVENT_FREE else self.states[state])
-        expected = isinstance(self.curves, TurnbullCurves) and statistic != "censored"
+            heading += ": " + (
+                self.states[state] if self.curves._response.states[state] else "any cause"
+            )
+        return self._qualified(
+            heading, isinstance(self.curves, TurnbullCurves) and statistic != "censored"
+        )
+
+    def _qualified(self, heading: str, expected: bool = False) -> str:
         remarks = ["expected"] * expected + ["weighted"] * self.curves.frame.sampling_weights
         return heading + f" ({', '.join(remarks)})" * bool(remarks)
 
@@ -121,3 +129,63 @@ class RiskCounts:
         ends = [response.left, response.right, response.entry, [start, start]]
         times = np.concatenate([each for each in ends if each is not None])
         return np.sort(times[np.isfinite(times)])
+
+
+@dataclass(eq=False)
+class StateCounts(RiskCounts):
+    """The same for multi-state curves, where each state has its own number at risk.
+
+    Attributes
+    ----------
+    labels : mapping
+        Those of all the states, and of any transitions that are drawn.
+    of_transitions : bool
+        Whether `states` are transitions.
+    """
+
+    labels: dict[str, str]
+    of_transitions: bool
+
+    @property
+    def sections(self) -> int:
+        return len(self._by_heading(np.array([self.curves.start])))
+
+    def _by_heading(self, times: Floats) -> dict[str, Floats]:
+        assert isinstance(self.curves, StepTables)
+        counts, labels = self.curves.counts, self.labels
+
+        def so_far(by_slot: Floats) -> Floats:
+            return counts.since_last(by_slot, times).cumsum(axis=0)
+
+        blocks: dict[str, Floats] = {}
+        for statistic in self.statistics:
+            if statistic == "at_risk":
+                blocks |= {
+                    f"Number at risk: {labels[s]}": self._at_risk(times, s) for s in self._left
+                }
+            elif statistic == "events":
+                blocks |= {f"Events: {labels[s]}": so_far(n) for s, n in self._events.items()}
+            else:
+                blocks["Censored"] = so_far(counts.n_censor)
+        early = times < self.curves.start
+        return {self._qualified(k): np.where(early, np.nan, each.T) for k, each in blocks.items()}
+
+    @cached_property
+    def _left(self) -> list[str]:
+        """The states that the drawn transitions leave, or else all in which anyone is followed."""
+        response = self.curves.frame.response
+        moves, codes = response.moves, response.states_now
+        if self.of_transitions:
+            codes = moves.origins[[moves.find(label) for label in self.states]]
+        return [moves.states[k] for k in np.unique(codes)]
+
+    @cached_property
+    def _events(self) -> dict[str, Floats]:
+        """In each slot, the transitions that are drawn, or the entries into the states that are."""
+        assert isinstance(self.curves, StepTables)
+        counts = self.curves.counts
+        if not self.of_transitions:
+            return {state: counts.n_event[state] for state in self.states}
+        response, weights = counts.frame.response, counts.frame.sampling.row_weights
+        made = {k: only_transition(response, response.moves.find(k)).event for k in self.states}
+        return {label: counts.sets.at_exit(each * weights) for label, each in made.items()}

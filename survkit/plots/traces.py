@@ -1,6 +1,6 @@
 """The points of each line in a plot of curves, on the scale that was asked for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -13,9 +13,9 @@ from survkit.arrays import Floats
 from survkit.curves.continuous import ContinuousCurves
 from survkit.curves.pointwise_errors import NeedsRows
 from survkit.curves.smoothing import SmoothedHazards, refuse_bandwidth
+from survkit.curves.steps import StepCurves
 from survkit.errors import SurvkitError, warn
 from survkit.frame.arguments import as_times
-from survkit.frame.transitions import EVENT_FREE
 from survkit.nonparametric.kaplan_meier import KaplanMeier
 from survkit.prediction.curve_tables import Curves
 
@@ -46,6 +46,7 @@ VIEWS = {
     "probit": View("Probit of the event: straight if lognormal", lambda s: -special.ndtri(s), True),
 }
 INCIDENCE = View("Cumulative incidence", lambda p: p, probability=True)
+IN_STATE = View("Probability in state", lambda p: p, probability=True)
 # What these are called in a model with bhazard().
 RELATIVE = {
     "Survival probability": "Relative survival",
@@ -62,7 +63,7 @@ class Trace:
     Attributes
     ----------
     group, state : str
-        The curve's label, and under competing risks the state.
+        The curve's label, and any state; for a multi-state hazard, a transition such as "1:2".
     y : ndarray
         Columns for the estimate and the two ends of its confidence interval.
     censored : ndarray
@@ -100,7 +101,7 @@ def survival_traces(
     """Return each curve on the scale `kind`."""
     view, smooth = VIEWS[kind], isinstance(curves.predicted, ContinuousCurves)
     if kind == "hazard" and not smooth:
-        return hazard_traces(curves, [""], conf, times, bandwidth)
+        return hazard_traces(curves, curves.predicted.states, conf, times, bandwidth)
     refuse_bandwidth(bandwidth)
     table = _smooth_table(curves, kind, times) if smooth else _step_table(curves, kind, conf, times)
     traces = []
@@ -128,22 +129,40 @@ def state_traces(curves: Curves, states: Sequence[str], times: Any = None) -> li
     _refuse_times(times)
     table, traces = curves.table(), []
     parts = table[table["state"].isin(states)].groupby(["strata", "state"], observed=True)
+    initial = {
+        state: dict(zip(curves.labels, _initial(curves, state), strict=True)) for state in states
+    }
     for (group, state), part in parts:
         time = np.append(curves.start, part["time"])
-        y = np.vstack([np.full(3, state == EVENT_FREE), part[["pstate", "conf_low", "conf_high"]]])
+        y = np.vstack([initial[str(state)][str(group)], part[["pstate", "conf_low", "conf_high"]]])
         marked = part["n_censor"].to_numpy() > 0 if isinstance(curves, KaplanMeier) else slice(0)
         censored = part[["time", "pstate"]].to_numpy()[marked]
         traces.append(Trace(str(group), str(state), time, y, False, censored))
     return traces
 
 
+def _initial(curves: Curves, state: str) -> Floats:
+    """Return each curve's probability of a state at the start, with its confidence interval."""
+    predicted = curves.predicted
+    if not isinstance(predicted, StepCurves) or predicted.initial is None:
+        return np.full((len(curves), 3), float(not predicted.states[state]))
+    # A transition may come at the start itself, so look just before it.
+    before = float(np.nextafter(curves.start, -np.inf))
+    times = np.full((1, len(curves)), before)
+    columns = curves._estimates(replace(predicted, first_time=before), times, state)
+    return np.vstack([columns[name] for name in ("pstate", "conf_low", "conf_high")]).T
+
+
 def hazard_traces(
-    curves: Curves, states: Sequence[str], conf: bool, times: Any, bandwidth: Any
+    curves: Curves, states: Mapping[str, int], conf: bool, times: Any, bandwidth: Any
 ) -> list[Trace]:
-    """Return the smoothed hazards of step curves, by default where enough are at risk."""
+    """Return the smoothed hazards of step curves, by default where enough are at risk.
+
+    `states` has the name and the number of each hazard.
+    """
     predicted, traces = curves.predicted if conf else curves.predicted.without_errors(), []
     for (k, group), name in product(enumerate(curves.labels), states):
-        curve, state = predicted.take(np.array([k])), predicted.states[name]
+        curve, state = predicted.take(np.array([k])), states[name]
         smooth, code = SmoothedHazards.of(curve, state, bandwidth), curve.stratum.item()
         width = smooth.kernels[code].bandwidth
         if times is None:
