@@ -46,11 +46,13 @@ SYNONYMS = {
     "tidy": {"conf_level": "level"},
     "summary": {"conf_int": "level", "time": "times"},
     "predict": {"se": "se_fit"},
+    "pseudo": {"fit": "curves"},
     "quantile": {"probs": "p"},
 }
 
-# R's other names for types of prediction.
+# R's other names for types of prediction, and of the residuals of curves.
 PREDICTION_SYNONYMS = {"linear": "lp", "link": "lp"}
+INFLUENCE_SYNONYMS = {"chaz": "cumhaz", "sojourn": "rmst", "rmts": "rmst", "auc": "rmst"}
 
 NO_EFFECT = {
     "coxph": _COX | _RMS,
@@ -101,6 +103,8 @@ ELSEWHERE = {
         "failcode": "Use cause=.",
         "cencode": "Write the response as Surv(time, status, censored=0).",
         "cov1": "Put the covariates in the formula.",
+        "cov2": 'Put tt(x) in the formula, with tt="x * log(t)" or the like.',
+        "tf": 'Put tt(x) in the formula, with tt="x * log(t)" or the like.',
         "cengroup": "strata(g) gives each group its own censoring curve, and its own baseline too.",
     },
     "survfit": {

@@ -13,6 +13,7 @@ from survkit.models.parametric.families.catalogue import R_FAMILIES, STATA_FAMIL
 RIGHT, LATE = "Surv(time, status) ~ x + g", "Surv(entry, time, status) ~ x + g"
 INTERVAL = 'Surv(l, r, type="interval") ~ x + g'
 COMPETING = "Surv(time, cause, censored=0) ~ x + g"
+LATE_COMPETING = "Surv(entry, time, cause, censored=0) ~ x + g"
 # A fifth are cured; the times are spread by a factor of their own, or by one for each site.
 CURED = "Surv(time * (1 + 9 * (z < 0.2)), status * (z >= 0.2)) ~ x + g"
 FRAIL = "Surv(time * exp(8 * z), status) ~ x + g"
@@ -20,7 +21,9 @@ SHARED = 'Surv(l * (1 + site), r * (1 + site), type="interval") ~ x + g'
 # Its coefficients are not the log ratios of the predicted hazards.
 CONDITIONAL = ("marginal ratios",)
 TIMES = ["entry", "time", "l", "r"]
+STATES = {"istate": 'ifelse(pair %% 2 == 0, "well", "1")'}
 BRESLOW = {"ties": "breslow"}
+UNSCORED = ("survival times",)  # no measure of prediction takes competing risks with late entry
 FIRTH, NOT_FIRTH = {"firth": True}, ("sampling", "scores")
 
 
@@ -120,8 +123,19 @@ FITTERS = FAMILIES | {
         ("scores", "standard errors", "curve errors", "jackknife", "zph", "split rows"),
     ),
     "cause-specific": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW),
+    "multi-state": Case(sk.coxph, COMPETING + " + strata(half)", BRESLOW | STATES),
+    "firth-states": Case(sk.coxph, COMPETING, BRESLOW | FIRTH | STATES, NOT_FIRTH),
     # Fine and Gray's variance linearises the censoring curve, so it is not quite a derivative.
     "crr": Case(sk.crr, COMPETING, {"cause": 1}, ("jackknife",)),
+    "crr-late": Case(
+        sk.crr, LATE_COMPETING + " + strata(half) + offset(z)", {"cause": 1}, UNSCORED
+    ),
+    "crr-tt": Case(
+        sk.crr,
+        LATE_COMPETING + " + tt(z)",
+        {"cause": 1, "tt": "x * log(t)"},
+        ("time unit", "lp", *UNSCORED),
+    ),
     "intervalcox": Case(sk.intervalcox, INTERVAL, lacks=("scores", "curve errors", "jackknife")),
     "poisson": Case(
         sk.poisson,
@@ -195,7 +209,22 @@ def same_fit(one, other):
 
 
 def slopes(by_term):
-    return by_term[by_term.index.str.fullmatch(r"(x|gb|gc)(_\d)?")]
+    return by_term[by_term.index.str.fullmatch(r"(x|gb|gc)(_\d(:\d)?)?")]
+
+
+def one_hazard(fit):
+    """Return the option that picks a hazard, where a fit has several."""
+    if isinstance(fit, sk.CauseSpecificFit):
+        return {"cause": 1}
+    return {"transition": "1:2"} if isinstance(fit, sk.MultiStateFit) else {}
+
+
+def one_curve(fit):
+    """Return the type of a probability that a fit or some curves offer, and its options."""
+    offered = sk.prediction_types(fit)
+    if "cif" in offered:
+        return "cif", {"cause": 1}
+    return ("pstate", {"state": "1"}) if "pstate" in offered else ("survival", {})
 
 
 def repeated(data):

@@ -17,7 +17,7 @@ from survkit.errors import SurvkitError, listing
 from survkit.estimation.description import coefficient_table
 from survkit.estimation.model import Model, needs_data
 from survkit.frame import Design, ModelFrame, Response, Rows
-from survkit.frame.causes import cause_code, transition_code
+from survkit.frame.causes import cause_code
 from survkit.models.cox.fitted import NO_TIMES, NOT_WITH_TT, OF_TIME, centre_of_offset
 from survkit.models.cox.net.without_errors import WithoutErrors
 from survkit.models.cox.penalised.frailty import NOT_WITH_FRAILTY
@@ -321,9 +321,6 @@ class SavedCauses(TransitionModel, SavedCox):
     def _parts(self) -> tuple[Model, ...]:
         return self._by_cause
 
-    def _of_cause(self, cause: Any) -> Model:
-        return self._by_cause[transition_code(self._response, cause) - 1]
-
     @property
     def _jackknives(self) -> Any:
         return self._robust_errors, [part._robust_errors for part in self._by_cause]
@@ -360,7 +357,8 @@ class SavedFineGray(SavedHazards):
         return self
 
     def _why_not(self, what: str) -> str | None:
-        return NOT_FOR_INCIDENCE.get(what) or super()._why_not(what)
+        reasons = (NOT_WITH_TT if self._time_terms else {}) | NOT_FOR_INCIDENCE
+        return reasons.get(what) or super()._why_not(what)
 
 
 register_prediction(SavedCox, "expected", response=True, options=["cause", "extend"])(expected)
