@@ -81,7 +81,7 @@ class HistoryCheck(Displayed, Plotted):
         table = np.array([np.bincount(each, minlength=times[-1].max() + 1) for each in times])
         table_index = pd.Index([*response.causes, "(any)"][: len(table)], name="state")
         found = pd.DataFrame(table, table_index).rename_axis(columns="visits")
-        return found.loc[:, table.any(axis=0)]
+        return found.take(np.flatnonzero(table.any(axis=0)), axis=1)
 
     @property
     def istate(self) -> "pd.Series[Any]":
@@ -112,7 +112,7 @@ class HistoryCheck(Displayed, Plotted):
         }
         made = pd.concat([made[list(response.causes)], self.censored.rename("(censored)")], axis=1)
         visits, most = self.visits, _MOST_VISITS_PRINTED
-        if (many := visits.columns >= most).sum() > 1:
+        if (many := visits.columns.to_numpy() >= most).sum() > 1:
             visits = visits.loc[:, ~many].assign(**{f"{most}+": visits.loc[:, many].sum(axis=1)})
         tables = [
             _printed(made, "Transitions, from the state of the row to that of the column"),

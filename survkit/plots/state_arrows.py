@@ -43,7 +43,7 @@ class Arrow:
 def within(points: Floats, centres: Floats, half: Floats) -> Bools:
     """Mark the points that lie in any of some boxes."""
     offsets = abs(points[:, None] - centres.reshape(-1, 2))
-    return np.asarray((offsets < half).all(axis=2).any(axis=1))
+    return np.asarray(np.any(np.all(offsets < half, axis=2), axis=1))
 
 
 def route(centres: Floats, half: Floats, pairs: Ints, count_half: Floats) -> list[Arrow]:

@@ -22,7 +22,7 @@ from survkit.plots.state_arrows import route
 from survkit.plots.state_layout import Grid
 from survkit.plots.typesetting import LEADING, Font
 
-_MOST_STATES = 20
+_MOST_STATES, _MOST_ARROWS = 20, 80
 _SMALL = 0.9  # the size of a count; all lengths here are in the font size of a state's name
 _TEXT: dict[str, Any] = {"ha": "center", "va": "center", "usetex": False, **canvas.PLAIN}
 
@@ -56,8 +56,8 @@ def draw_diagram(
     for state, name, centre in zip(states, names, centres, strict=True):
         colour = colours.get(state, canvas.colour(0))
         look = {"facecolor": to_rgba(colour, 0.14), "edgecolor": colour, "linewidth": 1.1}
-        shape = "round,pad=0,rounding_size=0.4"
-        ax.add_patch(FancyBboxPatch(centre - half, *2 * half, shape, gid="state", **look))
+        look["boxstyle"] = "round,pad=0,rounding_size=0.4"
+        ax.add_patch(FancyBboxPatch(centre - half, *2 * half, gid="state", **look))
         texts.append(ax.text(*centre, name, size=font.size, gid="state", **_TEXT))
     for arrow, count in zip(arrows, counts, strict=True):
         ax.plot(*arrow.shaft.T, color=ink, linewidth=1, linestyle="-", marker="", gid="arrow")
@@ -85,10 +85,10 @@ def _transitions(frame: ModelFrame) -> tuple[list[str], Ints, list[float]]:
     moves, frequencies = response.moves, frame.sampling.frequencies
     pairs = np.column_stack([moves.origins, moves.destinations])
     used = np.union1d(pairs, response.states_now)
-    if len(used) > _MOST_STATES:
+    if len(used) > _MOST_STATES or len(pairs) > _MOST_ARROWS:
         raise SurvkitError(
-            f"A diagram has room for {_MOST_STATES} states, and there are {len(used):,}. For a"
-            " table of the transitions, use survcheck()."
+            f"A diagram has room for {_MOST_STATES} states and {_MOST_ARROWS} transitions, but"
+            f" there are {len(used):,} and {len(pairs):,}. For a table of them, print survcheck()."
         )
     weights = np.ones(frame.n) if frequencies is None else frequencies
     made = [float(weights @ only_transition(response, k).event) for k in range(len(moves))]
@@ -104,7 +104,7 @@ def _half_size(texts: Sequence[str], font: Font) -> Floats:
     """Return half of the width and of the height that would hold any of these texts."""
     blocks = [text.split("\n") for text in texts] or [[""]]
     width = max(font.width(line) for block in blocks for line in block) / font.size
-    return np.array([width, LEADING * max(map(len, blocks))]) / 2
+    return np.array([width / 2, LEADING * max(map(len, blocks)) / 2])
 
 
 def _enclose(ax: Any, points: Floats) -> Floats:

@@ -92,3 +92,10 @@ def test_ordinary_curves_have_no_diagram(lung):
     with pytest.raises(sk.SurvkitError, match="competing risks or a multi-state"):
         sk.plot(sk.survfit("Surv(time, status) ~ 1", lung), "states")
     assert not plt.get_fignums()
+
+
+def test_states_with_no_transitions_are_boxes_alone():
+    event = pd.Categorical(["censor"] * 2, ["censor", "ill", "dead"])
+    rows = pd.DataFrame({"time": 1, "now": ["a", "b"], "event": event})
+    ax = sk.plot(sk.survcheck("Surv(time, event) ~ 1", rows, id=rows.index, istate="now"))
+    assert [each.get_text() for each in ax.texts] == ["a", "b"]
