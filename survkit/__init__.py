@@ -22,6 +22,7 @@ from survkit.api.survfit import survfit
 from survkit.api.tables import confint, glance, summary, tidy
 from survkit.data import describe_dataset, list_datasets, load_dataset
 from survkit.diagnostics.cox_snell import GoodnessOfFit, gof
+from survkit.diagnostics.history_check import HistoryCheck, survcheck
 from survkit.diagnostics.proportionality import ProportionalityTest, cox_zph
 from survkit.effects.contrasts import Contrast, contrast
 from survkit.effects.pooling import Pooled, pool
@@ -93,6 +94,7 @@ __all__ = [
     "Fit",
     "FrailtyFit",
     "GoodnessOfFit",
+    "HistoryCheck",
     "IntervalCoxFit",
     "LifeTable",
     "ModelFrame",
@@ -176,6 +178,7 @@ __all__ = [
     "step",
     "subgroups",
     "summary",
+    "survcheck",
     "survdiff",
     "survexp",
     "survfit",

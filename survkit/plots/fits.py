@@ -119,6 +119,8 @@ def draw_model_curves(
     newdata: Any = None,
     observed: bool = False,
     cause: Any = None,
+    state: Any = None,
+    transition: Any = None,
     **options: Any,
 ) -> Any:
     """Draw a model's curves, with `observed` over each setting's curve from the data alone."""
@@ -126,9 +128,10 @@ def draw_model_curves(
     draw: Callable[..., Any] = incidence.draw_states if fitted.states else curves.draw_curves
     if cause is not None and not fitted.states:
         raise SurvkitError(ONLY_COMPETING)
-    if fitted.states and kind != "stacked":
-        cause = incidence.chosen_states(fitted, cause)
-    draw = partial(draw, kind=kind, **({"cause": cause} if fitted.states else {}))
+    if len(fitted.states) == 1 and cause is None and state is None:  # the data have every cause
+        cause = fitted.states[0]
+    which = {"cause": cause, "state": state, "transition": transition}
+    draw = partial(draw, kind=kind, **{k: each for k, each in which.items() if each is not None})
     if not observed:
         return draw(fitted, ax=ax, **options)
     if reason := fit._why_not("observed outcomes"):
