@@ -74,3 +74,15 @@ def first_entries(entry: Floats | None, codes: Ints) -> Floats | None:
     first = np.full(codes.max() + 1, np.inf)
     np.minimum.at(first, codes, entry)
     return first
+
+
+def span_at_risk(entry: Floats, time: Floats, codes: Ints, origin: float) -> Floats:
+    """Return each stratum's first entry and last exit, among rows that are ever at risk.
+
+    In a multi-state model, the rows that are in other states end as they start.
+    """
+    span, at_risk = np.full((2, codes.max() + 1), [[np.inf], [origin]]), entry < time
+    np.minimum.at(span[0], codes[at_risk], entry[at_risk])
+    np.maximum.at(span[1], codes[at_risk], time[at_risk])
+    span[0] = span[0].clip(origin, span[1])
+    return span

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from survkit.arrays import Bools, Floats, Ints
+from survkit.curves.bandwidths import span_at_risk
 from survkit.frame import ModelFrame
 from survkit.frame.starts import read_p0, state_mix
 from survkit.frame.transitions import Transitions
@@ -93,7 +94,15 @@ def aalen_johansen(
     if transitions.competing and (initial[0] == 1).all():
         return curves
     at_each = np.array(at_risk) / sampling.scale
-    return replace(curves, transitions=transitions, initial=initial, at_risk=at_each)
+    spans = _spans(counts, start.time) if response.multistate else None
+    return replace(curves, transitions=transitions, initial=initial, at_risk=at_each, spans=spans)
+
+
+def _spans(counts: Counts, origin: float) -> Floats:
+    response, codes = counts.frame.response, counts.sets.strata.codes[counts.sets.exit]
+    origins, place = np.unique(response.moves.origins, return_inverse=True)
+    entries = (np.where(response.states_now == k, response.entries, np.inf) for k in origins)
+    return np.array([span_at_risk(each, response.time, codes, origin) for each in entries])[place]
 
 
 def _from_outside(

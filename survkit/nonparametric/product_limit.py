@@ -40,6 +40,8 @@ class ObservedCurves(StepCurves):
         weights.
     first_times : ndarray
         When each stratum's follow-up starts.
+    spans : ndarray or None
+        By transition, the first and last times at which each stratum has anyone at risk of it.
     nelson_aalen : ObservedCurves or None
         The cumulative hazard, if its increments or their variance are not those of survival.
     """
@@ -48,6 +50,7 @@ class ObservedCurves(StepCurves):
     known: Floats
     at_risk: Floats
     first_times: Floats
+    spans: Floats | None = None
     nelson_aalen: "ObservedCurves | None" = None
 
     def increments(self, rows: Ints, slots: Ints, derivatives: bool) -> Increments:
@@ -74,6 +77,7 @@ class ObservedCurves(StepCurves):
         slots = slots[self.hazards[state, slots] > 0]
         at_risk = np.broadcast_to(self.at_risk, self.hazards.shape)[state, slots]
         span = (self.first_times[code], self.last_times[code])
+        span = span if self.spans is None else tuple(self.spans[state - 1, :, code])
         events = self.hazards[state, slots] * at_risk
         return Evidence(*span, self.timeline.time[slots], events, at_risk)
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from survkit.arrays import Bools, Floats, Ints
-from survkit.curves.bandwidths import Evidence, first_entries
+from survkit.curves.bandwidths import Evidence, first_entries, span_at_risk
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.curves.paths import Increments
 from survkit.curves.predictor import BaselineModel
@@ -33,6 +33,8 @@ class CoxBaseline(BaselineModel):
         Each stratum's first entry, if the rows have entry times.
     unit : float
         The mean of any sampling weights.
+    exits : ndarray or None
+        For a transition, the last time at which each stratum has anyone at risk of it.
     """
 
     timeline: Timeline
@@ -44,6 +46,7 @@ class CoxBaseline(BaselineModel):
     states: Mapping[str, int]
     entries: Floats | None = None
     unit: float = 1.0
+    exits: Floats | None = None
 
     has_steps: ClassVar[bool] = True
 
@@ -54,11 +57,12 @@ class CoxBaseline(BaselineModel):
         span = every.time[every.strata.last], min(0.0, float(every.time.min()))
         hazard = model.likelihood().baseline(beta)
         timeline, frame = Timeline(sets.time, sets.strata), model.frame
-        entries, unit = (
-            first_entries(frame.response.entry, frame.stratum_codes),
-            frame.sampling.scale,
-        )
-        return cls(timeline, *span, model.centres, hazard, model.time_terms, states, entries, unit)
+        response, codes, exits = frame.response, frame.stratum_codes, None
+        entries = first_entries(response.entry, codes)
+        if response.entry is not None and (response.entry == response.time).any():
+            entries, exits = span_at_risk(response.entry, response.time, codes, span[1])
+        unit, terms = frame.sampling.scale, model.time_terms
+        return cls(timeline, *span, model.centres, hazard, terms, states, entries, unit, exits)
 
     def curves(
         self, rows: Rows, effects: Floats, covariance: Covariance | None, given: Floats | None
@@ -157,8 +161,8 @@ class CoxCurves(StepCurves):
         increment = baseline.hazard.increment[slots]
         at_risk = increment / baseline.hazard.variance[slots] / baseline.unit
         first = self.first_time if baseline.entries is None else baseline.entries[code]
-        times = self.timeline.time[slots]
-        return Evidence(first, self.last_times[code], times, increment * at_risk, at_risk)
+        last = (self.last_times if baseline.exits is None else baseline.exits)[code]
+        return Evidence(first, last, self.timeline.time[slots], increment * at_risk, at_risk)
 
     def smoothed(self, times: Floats, kernel: Kernel, state: int) -> Estimate:
         if self.baseline.time_terms:

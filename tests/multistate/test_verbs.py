@@ -1,0 +1,81 @@
+"""Tables, contrasts, smoothed hazards and refits of multi-state models."""
+
+import numpy as np
+import pytest
+from fitters import close
+
+import survkit as sk
+
+Y = "Surv(start, stop, event)"
+LINES = [f"{Y} ~ sex", "1:2 ~ alb", "0:3 ~ age / common", "1:3 + 2:3 ~ 1 / shared"]
+DATA = sk.load_dataset("mgus1")
+AFTER = 'Surv(start, stop, event == "death")'
+
+
+@pytest.fixture(scope="module")
+def linked():
+    return sk.coxph(LINES, DATA, id="id")
+
+
+def test_a_transitions_hazard_is_smoothed_over_its_own_follow_up():
+    options = {"type": "hazard", "times": [1000, 4000, 12000], "bandwidth": 2000}
+    new, ill = {"age": [60]}, DATA[DATA.start > 0]
+    curves, alone = sk.survfit(f"{Y} ~ 1", DATA, id="id"), sk.survfit(f"{AFTER} ~ 1", ill)
+    close(sk.predict(curves, new, transition="2:3", **options), sk.predict(alone, new, **options))
+    fit, alone = sk.coxph(f"{Y} ~ age", DATA, id="id"), sk.coxph(f"{AFTER} ~ age", ill)
+    close(sk.predict(fit, new, transition="2:3", **options), sk.predict(alone, new, **options))
+
+
+def test_a_table_has_each_transitions_own_terms_and_rows(linked):
+    table = sk.table(linked)
+    rows = table.data.set_index(["variable", "model"]).sort_index()
+    assert list(rows.loc["alb"].index) == ["Event-free to pcm (1:2)"]
+    assert rows.loc["alb"].n.item() == DATA.query("start == 0").alb.count()
+    assert list(rows.loc["age"].n) == [241, 64]
+    close(rows.loc["age"].estimate, [np.exp(linked.coef["age"])] * 2)
+    assert "1:3 and 2:3 have one effect of age" in " ".join(str(table).split())
+
+
+def test_a_hazard_ratio_under_a_list_of_formulas(linked):
+    found = sk.contrast(
+        linked, {"age": 70, "sex": "male"}, {"age": 60, "sex": "female"}, transition="2:3"
+    ).table
+    expected = sk.lincom(linked, "10 * age + sexmale_2:3", exponentiate=True)
+    close(found[["estimate", "conf_low"]], expected[["estimate", "conf_low"]])
+    assert sk.contrast(linked, {"alb": 4}, {"alb": 3}, transition="2:3").table.estimate.item() == 1
+
+
+def test_anova_starts_from_the_ratios_of_shared_baselines(linked):
+    table = sk.anova(linked)
+    assert list(table.df.iloc[1:]) == [3, 1, 1]
+    assert table.p_value.iloc[1:].notna().all()
+
+
+def test_pooling_keeps_a_variable_that_other_transitions_lack(linked):
+    close(sk.pool([linked, linked]).coef, linked.coef)
+
+
+def test_a_prediction_must_be_estimable_in_every_transition():
+    with pytest.warns(sk.SurvkitWarning, match="aliased"):
+        fit = sk.coxph(f"{Y} ~ age + onset", DATA.assign(onset=DATA.start / 1000), id="id")
+    with pytest.raises(sk.SurvkitError, match="says nothing"):
+        sk.predict(fit, {"age": [60], "onset": [2]}, "pstate", state="pcm", times=3000)
+
+
+def test_the_follow_up_ends_with_a_subjects_last_row():
+    last = DATA.drop_duplicates("id", keep="last")
+    found = sk.survfit(f"{Y} ~ 1", DATA, id="id", reverse=True)
+    expected = sk.survfit('Surv(stop, event == "censor") ~ 1', last)
+    close(sk.tidy(found, [11000, 12500]).surv, sk.tidy(expected, [11000, 12500]).surv)
+
+
+@pytest.mark.parametrize("fitter", [sk.survfit, sk.coxph])
+def test_histories_need_an_id(fitter):
+    with pytest.raises(sk.SurvkitError, match="look like multi-state histories"):
+        fitter(f"{Y} ~ sex", DATA)
+
+
+@pytest.mark.parametrize("verb", [sk.gof, sk.concordance, sk.validate, sk.simulate])
+def test_verbs_of_one_event_are_refused(linked, verb):
+    with pytest.raises(sk.SurvkitError, match="does not apply"):
+        verb(linked)
