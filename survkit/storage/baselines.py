@@ -54,6 +54,7 @@ def _write_hazard(baseline: CoxBaseline, code: int, slots: slice, usual_entry: J
     hazard, (centres, offsets) = baseline.hazard, baseline.centres
     return {
         **({} if (entry := _write_entry(baseline, code)) == usual_entry else entry),
+        **({} if baseline.exits is None else {"last_exit": written(baseline.exits[code])}),
         "centre": written(centres[code]),
         "offset": written(offsets[code]),
         **({} if hazard.origin is None else {"centre_by_time": written(hazard.origin[slots].T)}),
@@ -94,9 +95,13 @@ def read_hazards(
             _by_time(own, times, "centre_by_time", len(terms.varying)).T if terms else None,
         )
         centres, entries = _centres(own, columns), _read_entries(strata, own)
-        origin = record.number("origin")
+        origin, exits = record.number("origin"), None
+        if all("last_exit" in each for each in own):
+            exits = np.array([each.number("last_exit") for each in own])
         baselines.append(
-            CoxBaseline(timeline, last, origin, centres, hazard, terms, states, entries, unit)
+            CoxBaseline(
+                timeline, last, origin, centres, hazard, terms, states, entries, unit, exits
+            )
         )
     return baselines
 

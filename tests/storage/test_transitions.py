@@ -196,7 +196,7 @@ def test_what_needs_the_rows_says_so(reloaded):
 @pytest.mark.parametrize("name", ["causes istate", "causes list"])
 def test_no_concordance_is_made_from_another_causes_coefficients(name, reloaded):
     for model in (fitted(name), reloaded(fitted(name))):
-        with pytest.raises(sk.SurvkitError, match="has its own"):
+        with pytest.raises(sk.SurvkitError, match="does not apply"):
             sk.concordance(model, histories(), response="Surv(stop, event)", cause="death")
 
 
