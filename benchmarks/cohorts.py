@@ -29,6 +29,16 @@ def episodes(n, p):
     return data.assign(site=data["id"] % 20, start=stop - data["time"], stop=stop)
 
 
+def illness_death(n, p):
+    """Histories of n subjects in whole days. A third of those with an event fall ill and go on."""
+    first, rng = followed(n, p).assign(id=np.arange(n), start=0.0), np.random.default_rng(4)
+    ill = (first["status"] == 1) & (rng.random(n) < 1 / 3)
+    later = first[ill].assign(start=first["time"], status=2 * (rng.random(ill.sum()) < 0.7))
+    later["time"] += np.ceil(rng.exponential(200, len(later)))
+    first["status"] = np.where(ill, 1, 2 * first["status"])
+    return pd.concat([first, later]).sort_values(["id", "start"], ignore_index=True)
+
+
 def registry(n):
     """Follow-up in years, from an age and a calendar year."""
     data, rng = followed(n, 0, whole_days=False), np.random.default_rng(3)

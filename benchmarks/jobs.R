@@ -4,6 +4,7 @@ suppressMessages(library(survival))
 job <- commandArgs(TRUE)[1]
 model <- function(d, response, more = NULL) reformulate(c(grep("^x", names(d), value = TRUE), "g", more), str2lang(response))
 right <- "Surv(time, status)"
+history <- "Surv(start, time, factor(status, 0:2))"
 interval <- "Surv(l, r, type = 'interval2')"
 cox <- function(d) coxph(model(d, right), d)$loglik[2]
 bands <- function(k) Surv(time, status) ~ tcut(age, seq(20, 100, k)) + tcut(year, seq(1980, 2025, k)) + g
@@ -30,6 +31,8 @@ run <- list(
   strata_small = function(d) replicate(200, coxph(Surv(time, status) ~ x1 + x2 + x3 + strata(g), d)$loglik[2])[200],
   weibull_small = function(d) replicate(200, survreg(model(d, right), d)$loglik[2])[200],
   logrank_small = function(d) replicate(200, survdiff(Surv(time, status) ~ g, d)$chisq)[200],
+  states = function(d) max(survfit(reformulate("1", history), d, id = id)$std.err),
+  states_cox = function(d) sum(sqrt(diag(coxph(model(d, history), d, id = id, ties = "efron")$var))),
   pyears = tabulated,
   pyears_fine = function(d) tabulated(d, 1),
   pyears_smr = function(d) sum(pyears(bands(5), d, scale = 1, ratetable = rates)$expected),

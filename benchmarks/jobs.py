@@ -6,7 +6,7 @@ Every job returns a number, so that the libraries can be seen to agree.
 from functools import partial
 
 import numpy as np
-from cohorts import episodes, followed, inspected, population, registry
+from cohorts import episodes, followed, illness_death, inspected, population, registry
 
 # Each job's data, as a function of the number of rows, and that number.
 DATA = {
@@ -24,6 +24,8 @@ DATA = {
     "strata_small": (partial(followed, p=3), 250),
     "weibull_small": (partial(followed, p=3), 250),
     "logrank_small": (partial(followed, p=3), 250),
+    "states": (partial(illness_death, p=0), 20_000),
+    "states_cox": (partial(illness_death, p=5), 50_000),
     "pyears": (registry, 1_000_000),
     "pyears_fine": (registry, 1_000_000),
     "pyears_smr": (registry, 1_000_000),
@@ -33,6 +35,7 @@ DATA = {
 RIGHT, INTERVAL = "Surv(time, status) ~ ", 'Surv(l, r, type="interval2") ~ '
 COUNTING = "Surv(start, stop, status) ~ {} + strata(site) + cluster(id)"
 STRATIFIED = RIGHT + "x1 + x2 + x3 + strata(g)"
+HISTORY = "Surv(start, time, factor(status, 0:2)) ~ "
 BANDS = RIGHT + "tcut(age, seq(20, 100, {0})) + tcut(year, seq(1980, 2025, {0})) + g"
 
 
@@ -80,6 +83,8 @@ def survkit():
         "strata_small": repeated(lambda d: sk.coxph(STRATIFIED, d).loglik),
         "weibull_small": repeated(lambda d: sk.survreg(RIGHT + terms(d), d).loglik),
         "logrank_small": repeated(lambda d: sk.survdiff(RIGHT + "g", d).statistic),
+        "states": lambda d: sk.tidy(sk.survfit(HISTORY + "1", d, id="id")).std_error.max(),
+        "states_cox": lambda d: sk.coxph(HISTORY + terms(d), d, id="id").se.sum(),
         "pyears": pyears,
         "pyears_fine": partial(pyears, width=1),
         "pyears_smr": lambda d: sk.pyears(BANDS.format(5), d, **rates).total["expected"],
