@@ -46,7 +46,8 @@ def with_exclusions(frame: ModelFrame, rules: Rules) -> ModelFrame:
     for term in design.terms:
         for label in rules.optional.intersection(term.variables):
             excluded |= frame.variables[label].missing()[:, None] & layout.needs(term)
-    if not any(frame.variables[label].missing().any() for label in rules.optional):
+    optional = rules.optional.intersection(frame.variables)  # update() may have dropped some
+    if not any(frame.variables[label].missing().any() for label in optional):
         return frame
     at_risk = response.states_now[:, None] == response.moves.origins
     frame = replace(frame, response=replace(response, excluded=excluded & at_risk))

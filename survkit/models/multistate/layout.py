@@ -26,7 +26,7 @@ class Layout:
         For each transition and each of the formula's columns, its coefficient or -1. A last column
         has that of the transition's log hazard ratio to a baseline that it shares.
     baselines : array of int
-        For each transition, the first that has its baseline hazard.
+        For each transition, the first named of those that have its baseline hazard.
     """
 
     transitions: Transitions

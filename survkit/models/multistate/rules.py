@@ -36,10 +36,10 @@ class Rule:
     shared: bool
 
     def members(self, transitions: Transitions) -> list[int]:
-        """Return the positions of the transitions that it names."""
+        """Return the positions of the transitions that it names, in the order named."""
         left = two_sides(self.text)[0]
-        named = _pairs(left, transitions)
-        if not (found := [k for k, pair in enumerate(transitions.pairs) if pair in named]):
+        named, pairs = dict.fromkeys(_pairs(left, transitions)), transitions.pairs
+        if not (found := [pairs.index(pair) for pair in named if pair in pairs]):
             raise left.fault(
                 f"{left.label} names no transition that occurs in the data. Those are"
                 f" {', '.join(transitions.labels)}, where {transitions.legend}."
@@ -73,11 +73,13 @@ def read_formulas(formulas: Sequence[Any], accepts: Accepts) -> tuple[str, Rules
     everywhere, lines, further = _terms(right), [], dict[frozenset[str], Labels]()
     for text in others:
         options = _OPTIONS.search(text)
-        left, side = split_formula(text[: options.start()] if options else text)
+        # A leading minus would remove nothing, once the line is added to the known terms.
+        line = re.sub(r"~\s*-", "~ 1 -", text[: options.start()] if options else text)
+        left, side = split_formula(line)
         if left is None:
             raise side.fault(f"Each later formula needs its transitions on the left, {_EXAMPLE}.")
-        _check(side, accepts)
         known, added = everywhere | frozenset(further), _terms(side)
+        _check(side, accepts, frozenset().union(*known, *added))
         further |= {frozenset(term): term for term in expand([side]).terms}
         kept = _terms(parse(" + ".join([*(f"({':'.join(term)})" for term in known), side.label])))
         flags = (bool(options and name in options[1]) for name in ("common", "shared"))
@@ -93,26 +95,28 @@ def _terms(side: Node) -> Terms:
     return frozenset(map(frozenset, expand([side]).terms))
 
 
-def _check(side: Node, accepts: Accepts) -> None:
+def _check(side: Node, accepts: Accepts, in_model: frozenset[str]) -> None:
     expansion = expand([side])
     if not expansion.intercept:
         raise side.fault("A Cox model has no intercept to remove. To drop a term, write - term.")
-    for node in expansion.variables.values():
+    for label, node in expansion.variables.items():
         if special := accepts.special_of(node):
             raise node.fault(
                 f"{special.name}() goes in the first formula, and holds for every transition."
             )
         if isinstance(node, Name) and node.name in ("common", "shared"):
             raise node.fault(f"{node.name} goes at the end of the line, after a slash, {_EXAMPLE}.")
+        if label not in in_model:
+            raise node.fault(f"{label} is in no earlier formula, so it cannot be removed.")
 
 
-def _pairs(node: Node, transitions: Transitions) -> set[tuple[int, int]]:
+def _pairs(node: Node, transitions: Transitions) -> list[tuple[int, int]]:
     match node:
         case Chain(links=((":", to),)):
             ends = _states(node.first, transitions), _states(to, transitions)
-            return {(origin, end) for origin in ends[0] for end in ends[1]}
+            return [(origin, end) for end in ends[1] for origin in ends[0]]
         case Chain() if all(operator == "+" for operator, _ in node.links):
-            return set().union(*(_pairs(each, transitions) for each in node.children))
+            return [pair for each in node.children for pair in _pairs(each, transitions)]
         case Unary(operator="("):
             return _pairs(node.operand, transitions)
     raise node.fault(f"{node.label} is not a transition, which is written from:to, {_EXAMPLE}.")
