@@ -96,7 +96,8 @@ class StepCurves(PredictedCurves):
         one_hazard = self.initial is None and (not state or len(self.states) == 1)
         if one_hazard and not self.product_limit:
             return super().probability(times, state)
-        times = times if self.initial is None else np.maximum(times, self.start)
+        if self.initial is not None:  # earlier times have the starting mix, before any transition
+            times = np.maximum(times, np.nextafter(self.start, -np.inf))
         read, differentiate = methodcaller("probability", state), methodcaller("derivatives", state)
         p, error = self._at(times, read, differentiate, self._initial(state))
         error = None if error is None else np.where(((p == 0) | (p == 1)) & (error > 0), 0, error)
