@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Bools, Floats, Ints
-from survkit.errors import SurvkitError, listing
+from survkit.errors import SurvkitError, listing, warn
 from survkit.formula.values import Categories
 from survkit.frame.response import Response, merge_near_ties, missing_rows
 from survkit.frame.transitions import EVENT_FREE, Transitions
@@ -70,16 +70,13 @@ def read_histories(
         )
     subjects = subjects or Subjects(np.arange(len(index)), index, "id")
     chosen, unknown = chosen & (subjects.codes >= 0), missing_rows(response)
-    rows = np.flatnonzero(chosen & ~unknown)
-    known = response.take(rows)
-    known = merge_near_ties(known) if timefix and len(rows) else known
-    entry = np.full(len(rows), -np.inf) if known.entry is None else known.entry
-    order = _in_order(subjects.codes[rows], entry, known.time)
-    rows, entry, known = rows[order], entry[order], known.take(order)
-    follows = np.append(False, np.diff(subjects.codes[rows]) == 0)[: len(rows)]
+    rows, entry, known, follows = _by_subject(response, chosen & ~unknown, subjects, timefix)
     states, current, ending = _states(known, follows, istate and istate.take(rows))
+    every = np.full(len(index), -1)
+    every[rows] = current
     if istate is None and current.any():
         _require_known_moves(response, chosen & unknown, subjects, rows, entry)
+        _warn_of_lost_moves(response, ~unknown & (subjects.codes >= 0), subjects, every, timefix)
     resumes = np.sign(entry - np.roll(known.time, 1))
     moved = (current != (earlier := np.roll(ending, 1))) & (current >= 0) & (earlier >= 0)
     kinds = np.select([resumes < 0, resumes > 0, moved], [0, 1 + moved, 3], -1)
@@ -89,9 +86,20 @@ def read_histories(
         "id": np.asarray(subjects.names[subjects.codes[rows[bad]]]),
         "problem": np.array(list(PROBLEMS), dtype=object)[kinds[bad]],
     }
-    every = np.full(len(index), -1)
-    every[rows] = current
     return Histories(states, every, pd.DataFrame(found, index[rows[bad]]))
+
+
+def _by_subject(
+    response: Response, chosen: Bools, subjects: Subjects, timefix: bool
+) -> tuple[Ints, Floats, Response, Bools]:
+    """Return some rows in order, their entries and response, and which continue a subject."""
+    rows = np.flatnonzero(chosen)
+    known = response.take(rows)
+    known = merge_near_ties(known) if timefix and len(rows) else known
+    entry = np.full(len(rows), -np.inf) if known.entry is None else known.entry
+    order = _in_order(subjects.codes[rows], entry, known.time)
+    follows = np.append(False, np.diff(subjects.codes[rows[order]]) == 0)[: len(rows)]
+    return rows[order], entry[order], known.take(order), follows
 
 
 def _in_order(codes: Ints, entry: Floats, time: Floats) -> Ints:
@@ -133,6 +141,25 @@ def _require_known_moves(
             f"A time or an event is missing for {subjects.label} {_named(names)}, so the state of"
             " the later rows is unknown. Give each row's state with istate=, or leave out those"
             " subjects."
+        )
+
+
+def _warn_of_lost_moves(
+    response: Response, usable: Bools, subjects: Subjects, current: Ints, timefix: bool
+) -> None:
+    """Warn if `subset` drops a transition that would have changed a later row's state."""
+    if (current[usable] >= 0).all():
+        return
+    rows, entry, known, follows = _by_subject(response, usable, subjects, timefix)
+    codes, current = subjects.codes[rows], current[rows]
+    changed = (current >= 0) & (current != _states(known, follows, None)[1])
+    # Rows that overlap are no one history: the subset may pick one of several stacked data sets.
+    stacked = codes[follows & (entry < np.roll(known.time, 1))]
+    if len(affected := np.setdiff1d(codes[changed], stacked)):
+        warn(
+            f"subset= drops a transition of {subjects.label} {_named(subjects.names[affected])},"
+            " whose later rows are then put in the wrong state. Give each row's state with"
+            " istate=, or keep or drop whole subjects."
         )
 
 

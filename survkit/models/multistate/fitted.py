@@ -8,13 +8,14 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from survkit.arrays import Floats
+from survkit.curves.aliasing import Aliasing
 from survkit.curves.hazard_errors import HazardErrors
 from survkit.curves.predictor import Reference
-from survkit.errors import SurvkitError, silenced
+from survkit.errors import SurvkitError, listing, silenced, warn
 from survkit.estimation.firth_fit import Firth
 from survkit.estimation.fit import Fit
 from survkit.frame import Design, ModelFrame, Rows
-from survkit.frame.causes import transition_code
+from survkit.frame.causes import only_transition, transition_code
 from survkit.frame.starts import start_of, starting_rows, state_mix
 from survkit.inference.chi_square import Test
 from survkit.models.cox.curves import CoxBaseline
@@ -156,7 +157,28 @@ class MultiStateFit(TransitionModel, Fit):
         return Reference.of(self._complete)
 
     def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:
-        return self._complete if newdata is None else super()._rows(newdata, response, strata)
+        if newdata is None:
+            return self._complete
+        rows = super()._rows(newdata, response, strata)
+        if not self.estimated.all():
+            self._warn_if_unsupported(rows)
+        return rows
+
+    def _warn_if_unsupported(self, rows: Rows) -> None:
+        """Warn of new rows that need a coefficient that is aliased in just some transitions."""
+        fitted, new, needed = self.frame.matrix(), rows.matrix(), np.zeros(len(self.names), bool)
+        for k, own in enumerate(self._layout.coefficients[:, :-1]):
+            response, used = only_transition(self.response, k), own >= 0
+            if used.any():
+                at_risk = fitted[np.ix_(response.entries < response.time, used)]
+                relations = Aliasing.among(at_risk, "main", constant=True)
+                needed[own[used]] |= relations.involved_in(relations.broken_by(new[:, used]))
+        if names := [self.names[k] for k in np.flatnonzero(needed & ~self.estimated)]:
+            warn(
+                f"The fit could not estimate {listing(names)}: no row at risk of that transition"
+                " had such values as the new data have. The predictions count it as 0. To choose"
+                " each transition's terms, use a list of formulas."
+            )
 
     @property
     def _parts(self) -> tuple[CoxFit, ...]:
@@ -241,7 +263,7 @@ class MultiStateFit(TransitionModel, Fit):
             facts["Strata"] = f"{len(self.frame.strata.levels):,}"
         if rules:
             facts["By transition"] = "; ".join(line.text for line in rules.lines)
-        if (excluded := self.response.excluded) is not None:
+        if (excluded := self.response.excluded) is not None and excluded.any():
             counts = zip(self.transitions, excluded.sum(axis=0), strict=True)
             facts["Missing values"] = ", ".join(
                 f"{n:,} rows left out of {k}" for k, n in counts if n
