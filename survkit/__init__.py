@@ -22,6 +22,7 @@ from survkit.api.survfit import survfit
 from survkit.api.tables import confint, glance, summary, tidy
 from survkit.data import describe_dataset, list_datasets, load_dataset
 from survkit.diagnostics.cox_snell import GoodnessOfFit, gof
+from survkit.diagnostics.history_check import HistoryCheck, survcheck
 from survkit.diagnostics.proportionality import ProportionalityTest, cox_zph
 from survkit.effects.contrasts import Contrast, contrast
 from survkit.effects.pooling import Pooled, pool
@@ -55,6 +56,7 @@ from survkit.nonparametric.rates.person_years import PersonYears
 from survkit.nonparametric.rates.rate_table import RateTable
 from survkit.output.report import Report
 from survkit.prediction.curve_tables import Curves
+from survkit.prediction.influence_values import pseudo
 from survkit.prediction.prediction_verb import Prediction, Request, predict, prediction_types
 from survkit.prediction.registry import register_prediction, register_residual
 from survkit.prediction.residual_verb import residual_types, residuals
@@ -92,6 +94,7 @@ __all__ = [
     "Fit",
     "FrailtyFit",
     "GoodnessOfFit",
+    "HistoryCheck",
     "IntervalCoxFit",
     "LifeTable",
     "ModelFrame",
@@ -160,6 +163,7 @@ __all__ = [
     "pool",
     "predict",
     "prediction_types",
+    "pseudo",
     "pyears",
     "quantile",
     "register_prediction",
@@ -174,6 +178,7 @@ __all__ = [
     "step",
     "subgroups",
     "summary",
+    "survcheck",
     "survdiff",
     "survexp",
     "survfit",

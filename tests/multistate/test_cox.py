@@ -232,11 +232,11 @@ def test_times_before_the_start_have_the_starting_mix(awkward):
     assert_close(sk.tidy(curves, times=[0.5]).pstate, P0)
 
 
-def test_a_level_that_a_transition_never_saw_gives_a_warning(awkward):
+def test_a_level_that_a_transition_never_saw_is_refused(awkward):
     data = awkward.assign(g=awkward.g.mask((awkward.g == "b") & (awkward.state == "ill"), "a"))
     with pytest.warns(sk.SurvkitWarning, match="aliased"):
         fit = fitted(data, "g")
-    with pytest.warns(sk.SurvkitWarning, match="could not estimate gb_2:1, gb_2:2"):
+    with pytest.raises(sk.SurvkitError, match="says nothing about row 0"):
         sk.survfit(fit, NEW)
     assert np.isfinite(reported(sk.survfit(fit, NEW.assign(g="c")))).all()
 
