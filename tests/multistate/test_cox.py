@@ -358,7 +358,7 @@ def test_pickling(awkward, name):
         ("1:2 ~ z + common", "goes at the end of the line"),
         ("1:2 ~ z - 1", "no intercept"),
         ("1:2 ~ -z", "z is in no earlier formula"),
-        (3, "holds text"),
+        (3, "written as text"),
     ],
 )
 def test_bad_lines(awkward, line, message):
