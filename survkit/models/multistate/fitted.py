@@ -276,7 +276,7 @@ class MultiStateFit(TransitionModel, Fit):
             facts["Strata"] = f"{len(self.frame.strata.levels):,}"
         if rules:
             facts["By transition"] = "; ".join(line.text for line in rules.lines)
-        if (excluded := self.response.excluded) is not None:
+        if (excluded := self.response.excluded) is not None and excluded.any():
             counts = zip(self.transitions, excluded.sum(axis=0), strict=True)
             facts["Missing values"] = ", ".join(
                 f"{n:,} rows left out of {k}" for k, n in counts if n
