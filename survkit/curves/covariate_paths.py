@@ -33,6 +33,7 @@ def join_rows(source: StepCurves, curve: Ints, start: Floats, stop: Floats) -> C
     # A path is known until it ends, or outlasts the follow-up of the stratum that it is then in.
     outlasts = (stop > source.follow_up) & (stop > start)
     known = np.where(outlasts, np.maximum(source.follow_up, start), stop[subjects.last][curve])
+    initial = None if source.initial is None else source.initial[:, source.stratum[subjects.first]]
     return CovariatePaths(
         states=source.states,
         given=start[subjects.first],
@@ -42,6 +43,8 @@ def join_rows(source: StepCurves, curve: Ints, start: Floats, stop: Floats) -> C
         codes=np.arange(len(subjects)),
         rows=np.arange(len(subjects)),
         errors=source.errors,
+        transitions=source.transitions,
+        initial=initial,
         source=source,
         owners=np.insert(source.rows[owners], ends, 0),
         slots=np.insert(slots, ends, 0),

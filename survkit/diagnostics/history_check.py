@@ -14,7 +14,7 @@ from survkit.frame.accepts import STANDARD_SPECIALS
 from survkit.frame.building import bound_formula
 from survkit.frame.causes import state_remarks
 from survkit.frame.description import frame_facts
-from survkit.frame.histories import PROBLEMS, _named, transition_counts
+from survkit.frame.histories import PROBLEMS, subject_names, transition_counts
 from survkit.frame.options import Options
 from survkit.frame.selection import Selection
 from survkit.output.report import Displayed, Plotted, Report, Table, counts
@@ -132,7 +132,7 @@ class HistoryCheck(Displayed, Plotted):
             if len(ids := self.problems["id"][self.problems["problem"] == kind]):
                 lines.append(
                     f"{kind.capitalize()} in {len(ids):,} row{'s' * (len(ids) > 1)}, of"
-                    f" subject{'s' * (ids.nunique() > 1)} {_named(ids.unique())}: {meaning}."
+                    f" subject{'s' * (ids.nunique() > 1)} {subject_names(ids.unique())}: {meaning}."
                 )
         gaps = self.problems["problem"] == "gap"
         lines += ["A gap is no error: the subject is not at risk during it."] * bool(gaps.any())

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Bools, Floats, Ints
-from survkit.errors import SurvkitError, listing, warn
+from survkit.errors import SurvkitError, listing
 from survkit.formula.values import Categories
 from survkit.frame.response import Response, merge_near_ties, missing_rows
 from survkit.frame.transitions import EVENT_FREE, Transitions
@@ -76,7 +76,9 @@ def read_histories(
     every[rows] = current
     if istate is None and current.any():
         _require_known_moves(response, chosen & unknown, subjects, rows, entry)
-        _warn_of_lost_moves(response, ~unknown & (subjects.codes >= 0), subjects, every, timefix)
+        _require_kept_moves(response, ~unknown & (subjects.codes >= 0), subjects, every, timefix)
+    if current.any():
+        _require_time_at_risk(known, subjects, rows)
     resumes = np.sign(entry - np.roll(known.time, 1))
     moved = (current != (earlier := np.roll(ending, 1))) & (current >= 0) & (earlier >= 0)
     kinds = np.select([resumes < 0, resumes > 0, moved], [0, 1 + moved, 3], -1)
@@ -138,16 +140,16 @@ def _require_known_moves(
     if (doubtful := unknown & (response.cause != 0) & earlier).any():
         names = subjects.names[np.unique(subjects.codes[doubtful])]
         raise SurvkitError(
-            f"A time or an event is missing for {subjects.label} {_named(names)}, so the state of"
-            " the later rows is unknown. Give each row's state with istate=, or leave out those"
-            " subjects."
+            f"A time or an event is missing for {subjects.label} {subject_names(names)}, so the"
+            " state of the later rows is unknown. Give each row's state with istate=, or leave out"
+            " those subjects."
         )
 
 
-def _warn_of_lost_moves(
+def _require_kept_moves(
     response: Response, usable: Bools, subjects: Subjects, current: Ints, timefix: bool
 ) -> None:
-    """Warn if `subset` drops a transition that would have changed a later row's state."""
+    """Raise an error if `subset` drops a transition that would have changed a later row's state."""
     if (current[usable] >= 0).all():
         return
     rows, entry, known, follows = _by_subject(response, usable, subjects, timefix)
@@ -156,10 +158,21 @@ def _warn_of_lost_moves(
     # Rows that overlap are no one history: the subset may pick one of several stacked data sets.
     stacked = codes[follows & (entry < np.roll(known.time, 1))]
     if len(affected := np.setdiff1d(codes[changed], stacked)):
-        warn(
-            f"subset= drops a transition of {subjects.label} {_named(subjects.names[affected])},"
-            " whose later rows are then put in the wrong state. Give each row's state with"
-            " istate=, or keep or drop whole subjects."
+        raise SurvkitError(
+            f"subset= drops a transition of {subjects.label}"
+            f" {subject_names(subjects.names[affected])}, whose later rows would then be in the"
+            " wrong state. Give each row's state with istate=, or keep or drop whole subjects."
+        )
+
+
+def _require_time_at_risk(known: Response, subjects: Subjects, rows: Ints) -> None:
+    """Raise an error for a transition in a row of no length, which a fit would silently lose."""
+    if (instant := known.event & (known.entries == known.time)).any():
+        names = subjects.names[np.unique(subjects.codes[rows[instant]])]
+        raise SurvkitError(
+            f"A transition of {subjects.label} {subject_names(names)} takes no time: its row ends"
+            " as it starts, so nobody is at risk of it. If two events fall on one day, move the"
+            " first a little earlier, or keep only the second."
         )
 
 
@@ -168,13 +181,13 @@ def require_sound(problems: pd.DataFrame | None) -> None:
     if problems is None or not len(bad := problems[problems["problem"] != "gap"]):
         return
     found = [
-        f"{kind} for {_named(ids.unique())} ({PROBLEMS[str(kind)]})"
+        f"{kind} for {subject_names(ids.unique())} ({PROBLEMS[str(kind)]})"
         for kind, ids in bad.groupby("problem", sort=False)["id"]
     ]
     raise SurvkitError(
-        f"Some subjects have impossible histories: {'; '.join(found)}. To list the rows, pass the"
-        " same arguments to survcheck(). For rows that are separate but related, use cluster= in"
-        " place of id=."
+        f"Some subjects have impossible histories: {'; '.join(found)}. To list the rows, call"
+        " survcheck() with the same response, id= and istate=. For rows that are separate but"
+        " related, use cluster= in place of id=."
     )
 
 
@@ -186,5 +199,6 @@ def transition_counts(response: Response, weights: Floats | None = None) -> Floa
     return counts.reshape(size, size).astype(float)
 
 
-def _named(names: Sequence[Any] | Any) -> str:
+def subject_names(names: Sequence[Any] | Any) -> str:
+    """List the first few, for a message."""
     return listing([f"{each:.15g}" if isinstance(each, float) else str(each) for each in names], 5)

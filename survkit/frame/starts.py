@@ -75,11 +75,12 @@ def read_p0(p0: Any, states: Sequence[str]) -> Floats:
     return np.asarray(values / values.sum())
 
 
-def describe_start(time: float, probabilities: Floats, response: Response) -> str:
+def describe_start(time: float | None, probabilities: Floats, response: Response) -> str:
     """Say when curves start, and how, given the probabilities by state and curve."""
+    when = "the start of each path" if time is None else f"time {time:g}"
     if np.ptp(probabilities, axis=1).any():
-        return f"time {time:g}, in each group's mix of states"
-    return f"time {time:g}, {describe_mix(probabilities[:, 0], response)}"
+        return f"{when}, in each group's mix of states"
+    return f"{when}, {describe_mix(probabilities[:, 0], response)}"
 
 
 def describe_mix(probabilities: Floats, response: Response) -> str:

@@ -89,7 +89,9 @@ def model_curves(
         return Curves(**shared, predicted=predicted)
     if predicted.initial is not None:
         initial = predicted.initial[:, predicted.stratum]
-        shared["_starting"] = describe_start(shared["start"], initial, fit._response)
+        shared["_starting"] = describe_start(
+            shared["start"] if curve is None else None, initial, fit._response
+        )
     if not isinstance(fit, Fit):
         predicted = predicted if curve is None else _joined(predicted, rows, curve)[0]
         _require_steps(predicted.start < predicted.follow_up, labels)

@@ -46,6 +46,11 @@ class EventTimeTables(Curves):
                 key: np.array([times(falling, share) if share else self.starts for share in p])
                 for key, falling in zip(("estimate", "conf_low", "conf_high"), curves, strict=True)
             }
+            if self.predicted.initial is not None:  # the level may be passed before any step
+                before = np.nextafter(self.starts, -np.inf)[None]
+                passed = self.predicted.probability(before, state).value > p[:, None]
+                for key in ("estimate", "conf_low"):
+                    columns[name][key] = np.where(passed, self.starts, columns[name][key])
         return self._long("p", p, columns)
 
     def _monotone_states(self) -> dict[str, int]:

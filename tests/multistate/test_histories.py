@@ -35,8 +35,8 @@ def test_a_row_that_lacks_a_covariate_still_decides_the_later_states(mgus1):
 
 
 @FITTERS
-def test_a_subset_that_hides_a_transition_gives_a_warning(mgus1, fitter):
-    with pytest.warns(sk.SurvkitWarning, match="drops a transition of id 2, whose"):
+def test_a_subset_that_hides_a_transition_is_refused(mgus1, fitter):
+    with pytest.raises(sk.SurvkitError, match="drops a transition of id 2, whose"):
         fitter(f"{SURV} ~ sex", mgus1, id="id", subset=mgus1.index != 1)
 
 

@@ -79,3 +79,14 @@ def test_histories_need_an_id(fitter):
 def test_verbs_of_one_event_are_refused(linked, verb):
     with pytest.raises(sk.SurvkitError, match="does not apply"):
         verb(linked)
+
+
+def test_a_transition_must_take_time():
+    tied = DATA.assign(start=np.ceil(DATA.start), stop=np.ceil(DATA.stop))
+    with pytest.raises(sk.SurvkitError, match="takes no time"), pytest.warns(match="Left out"):
+        sk.survfit(f"{Y} ~ 1", tied, id="id")
+
+
+def test_a_quantile_that_p0_has_passed_is_the_start():
+    curves = sk.survfit(f"{Y} ~ 1", DATA, id="id", p0=[0.4, 0, 0.6])
+    assert sk.quantile(curves, 0.5).estimate.item() == 0

@@ -50,7 +50,10 @@ def fit_penalised(model: CoxModel, recipe: Recipe) -> PenalisedFit:
 def _check(model: CoxModel, frailty: Frailty | None) -> None:
     frame, what = model.frame, "frailty()" if frailty else "A penalised term"
     if frame.response.kind == "competing":
-        raise SurvkitError(f"{what} does not go with competing risks. Fit one cause at a time.")
+        raise SurvkitError(
+            f"{what} does not go with competing risks or a multi-state model. Fit one cause or"
+            " transition at a time."
+        )
     if model.ties == "exact":
         raise SurvkitError(f"{what} does not go with ties='exact'. Use 'efron' or 'breslow'.")
     if model.time_terms:
