@@ -89,7 +89,7 @@ def test_an_error_within_a_property_is_not_masked():
     ("dist", "title"),
     [
         ("gengamma", "Generalized gamma"),
-        ("gamma", "Generalized gamma"),
+        ("gam", "Gamma"),
         ("GeneralizedGammaRegressionFitter", "Generalized gamma"),
         ("llogis", "Loglogistic"),
         ("llogistic", "Loglogistic"),

@@ -61,6 +61,7 @@ PARTICULAR = {
     "stata": {"commands": "stset time", "data": DATA},
     "subgroups": {"term": "sex", "by": "time > 300"},
     "summary": {"x": CURVES},
+    "survcheck": {"data": DATA, "id": DATA.index},
     "survexp": {"formula": "~ sex", "ratetable": RATES, "rmap": {"age": "age"}, "times": 1},
     "survfit": {"data": DATA},
     "survsplit": {"formula": FORMULA, "data": DATA, "cut": [100]},

@@ -67,7 +67,7 @@ def crr(
     >>> formula = "Surv(time, status, censored=0) ~ age"
     >>> fit = sk.crr(formula, sk.load_dataset("pbc"), cause=1)
     >>> sk.prediction_types(fit)
-    ['lp', 'terms', 'risk', 'cif', 'rmst']
+    ['lp', 'terms', 'risk', 'cif', 'pstate', 'rmst']
     """
     shared = {"weights": weights, "weight_type": weight_type, "subset": subset, "cluster": cluster}
     shared |= {"robust": robust, "env": env, "na_action": na_action}
