@@ -70,16 +70,15 @@ def read_histories(
         )
     subjects = subjects or Subjects(np.arange(len(index)), index, "id")
     chosen, unknown = chosen & (subjects.codes >= 0), missing_rows(response)
-    rows = np.flatnonzero(chosen & ~unknown)
-    known = response.take(rows)
-    known = merge_near_ties(known) if timefix and len(rows) else known
-    entry = np.full(len(rows), -np.inf) if known.entry is None else known.entry
-    order = _in_order(subjects.codes[rows], entry, known.time)
-    rows, entry, known = rows[order], entry[order], known.take(order)
-    follows = np.append(False, np.diff(subjects.codes[rows]) == 0)[: len(rows)]
+    rows, entry, known, follows = _by_subject(response, chosen & ~unknown, subjects, timefix)
     states, current, ending = _states(known, follows, istate and istate.take(rows))
+    every = np.full(len(index), -1)
+    every[rows] = current
     if istate is None and current.any():
         _require_known_moves(response, chosen & unknown, subjects, rows, entry)
+        _require_kept_moves(response, ~unknown & (subjects.codes >= 0), subjects, every, timefix)
+    if current.any():
+        _require_time_at_risk(known, subjects, rows)
     resumes = np.sign(entry - np.roll(known.time, 1))
     moved = (current != (earlier := np.roll(ending, 1))) & (current >= 0) & (earlier >= 0)
     kinds = np.select([resumes < 0, resumes > 0, moved], [0, 1 + moved, 3], -1)
@@ -89,9 +88,20 @@ def read_histories(
         "id": np.asarray(subjects.names[subjects.codes[rows[bad]]]),
         "problem": np.array(list(PROBLEMS), dtype=object)[kinds[bad]],
     }
-    every = np.full(len(index), -1)
-    every[rows] = current
     return Histories(states, every, pd.DataFrame(found, index[rows[bad]]))
+
+
+def _by_subject(
+    response: Response, chosen: Bools, subjects: Subjects, timefix: bool
+) -> tuple[Ints, Floats, Response, Bools]:
+    """Return some rows in order, their entries and response, and which continue a subject."""
+    rows = np.flatnonzero(chosen)
+    known = response.take(rows)
+    known = merge_near_ties(known) if timefix and len(rows) else known
+    entry = np.full(len(rows), -np.inf) if known.entry is None else known.entry
+    order = _in_order(subjects.codes[rows], entry, known.time)
+    follows = np.append(False, np.diff(subjects.codes[rows[order]]) == 0)[: len(rows)]
+    return rows[order], entry[order], known.take(order), follows
 
 
 def _in_order(codes: Ints, entry: Floats, time: Floats) -> Ints:
@@ -130,9 +140,39 @@ def _require_known_moves(
     if (doubtful := unknown & (response.cause != 0) & earlier).any():
         names = subjects.names[np.unique(subjects.codes[doubtful])]
         raise SurvkitError(
-            f"A time or an event is missing for {subjects.label} {_named(names)}, so the state of"
-            " the later rows is unknown. Give each row's state with istate=, or leave out those"
-            " subjects."
+            f"A time or an event is missing for {subjects.label} {subject_names(names)}, so the"
+            " state of the later rows is unknown. Give each row's state with istate=, or leave out"
+            " those subjects."
+        )
+
+
+def _require_kept_moves(
+    response: Response, usable: Bools, subjects: Subjects, current: Ints, timefix: bool
+) -> None:
+    """Raise an error if `subset` drops a transition that would have changed a later row's state."""
+    if (current[usable] >= 0).all():
+        return
+    rows, entry, known, follows = _by_subject(response, usable, subjects, timefix)
+    codes, current = subjects.codes[rows], current[rows]
+    changed = (current >= 0) & (current != _states(known, follows, None)[1])
+    # Rows that overlap are no one history: the subset may pick one of several stacked data sets.
+    stacked = codes[follows & (entry < np.roll(known.time, 1))]
+    if len(affected := np.setdiff1d(codes[changed], stacked)):
+        raise SurvkitError(
+            f"subset= drops a transition of {subjects.label}"
+            f" {subject_names(subjects.names[affected])}, whose later rows would then be in the"
+            " wrong state. Give each row's state with istate=, or keep or drop whole subjects."
+        )
+
+
+def _require_time_at_risk(known: Response, subjects: Subjects, rows: Ints) -> None:
+    """Raise an error for a transition in a row of no length, which a fit would silently lose."""
+    if (instant := known.event & (known.entries == known.time)).any():
+        names = subjects.names[np.unique(subjects.codes[rows[instant]])]
+        raise SurvkitError(
+            f"A transition of {subjects.label} {subject_names(names)} takes no time: its row ends"
+            " as it starts, so nobody is at risk of it. If two events fall on one day, move the"
+            " first a little earlier, or keep only the second."
         )
 
 
@@ -141,13 +181,13 @@ def require_sound(problems: pd.DataFrame | None) -> None:
     if problems is None or not len(bad := problems[problems["problem"] != "gap"]):
         return
     found = [
-        f"{kind} for {_named(ids.unique())} ({PROBLEMS[str(kind)]})"
+        f"{kind} for {subject_names(ids.unique())} ({PROBLEMS[str(kind)]})"
         for kind, ids in bad.groupby("problem", sort=False)["id"]
     ]
     raise SurvkitError(
-        f"Some subjects have impossible histories: {'; '.join(found)}. To list the rows, pass the"
-        " same arguments to survcheck(). For rows that are separate but related, use cluster= in"
-        " place of id=."
+        f"Some subjects have impossible histories: {'; '.join(found)}. To list the rows, call"
+        " survcheck() with the same response, id= and istate=. For rows that are separate but"
+        " related, use cluster= in place of id=."
     )
 
 
@@ -159,5 +199,6 @@ def transition_counts(response: Response, weights: Floats | None = None) -> Floa
     return counts.reshape(size, size).astype(float)
 
 
-def _named(names: Sequence[Any] | Any) -> str:
+def subject_names(names: Sequence[Any] | Any) -> str:
+    """List the first few, for a message."""
     return listing([f"{each:.15g}" if isinstance(each, float) else str(each) for each in names], 5)
