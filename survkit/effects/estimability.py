@@ -41,9 +41,10 @@ def relations_of(fit: Model) -> Aliasing:
     """Return the relations that held among the differences between comparable fitted rows."""
     if fit._comparable is not None:
         return fit._comparable
-    codes = fit.frame.stratum_codes * has_baselines(fit)
-    _, first, stratum = np.unique(codes, return_index=True, return_inverse=True)
     matrix = columns_at(fit, fit.frame, fit.frame.response.left)
+    complete = ~np.isnan(matrix).any(axis=1)  # under a list of formulas, a row may lack a variable
+    matrix, codes = matrix[complete], fit.frame.stratum_codes[complete] * has_baselines(fit)
+    _, first, stratum = np.unique(codes, return_index=True, return_inverse=True)
     return Aliasing.among(matrix - matrix[first[stratum]], "main", constant=False)
 
 

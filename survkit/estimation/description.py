@@ -30,7 +30,7 @@ def ratio_columns(
 ) -> dict[str, list[str]]:
     """Lay out any named ratios of a `tidy` table, and unless `brief` the confidence intervals."""
     columns, shown = {}, table[["estimate", "conf_low", "conf_high"]].to_numpy()
-    blank = [""] * bool(ratio_name and table["term"].iloc[:1].str.endswith("(Intercept)").any())
+    blank = [""] * bool(ratio_name and any(x.endswith("(Intercept)") for x in table["term"][:1]))
     if ratio_name:
         shown = np.exp(shown[len(blank) :])
         columns[ratio_name] = blank + numbers(shown[:, 0])

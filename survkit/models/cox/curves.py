@@ -59,7 +59,10 @@ class CoxBaseline(BaselineModel):
         timeline, frame = Timeline(sets.time, sets.strata), model.frame
         response, codes, exits = frame.response, frame.stratum_codes, None
         entries = first_entries(response.entry, codes)
-        if response.entry is not None and (response.entry == response.time).any():
+        if (
+            response.entry is not None
+            and ((response.entry == response.time) | np.isinf(response.entry)).any()
+        ):
             entries, exits = span_at_risk(response.entry, response.time, codes, span[1])
         unit, terms = frame.sampling.scale, model.time_terms
         return cls(timeline, *span, model.centres, hazard, terms, states, entries, unit, exits)

@@ -9,6 +9,7 @@ from survkit.arrays import Ints
 from survkit.curves.predictor import Predictor
 from survkit.estimation.model import Model
 from survkit.frame import Design, ModelFrame, Response
+from survkit.models.cox.fitted import centre_of_offset
 from survkit.output.report import Report
 
 
@@ -61,4 +62,4 @@ class OneTransition(Model):
         return self.whole._fit_warnings()
 
     def _centre_of_offset(self, reference: str) -> float:
-        return self.whole._parts[0]._centre_of_offset(reference)
+        return centre_of_offset(self.whole, reference)

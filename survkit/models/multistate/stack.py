@@ -85,6 +85,8 @@ def relations_in(frame: ModelFrame, transition: int, used: Bools) -> list[Aliasi
     """Return the linear relations among the `used` columns, in the rows at risk of a transition."""
     own = only_transition(frame.response, transition)
     rows = frame.take(np.flatnonzero(own.entries < own.time))
+    if used.all():
+        return Aliasing.of(rows, "main", [])
     stack = Stack.of(rows, np.where(used, rows.matrix(), 0), rows.designs["main"])
     found = Aliasing.of(stack, "main", [])
     return [replace(each, relations=each.relations * used[:, None]) for each in found]
