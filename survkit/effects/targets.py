@@ -50,4 +50,6 @@ class Target:
         start = [] if self.start_time is None else [f"time {self.start_time:g}"]
         if self.p0 is not None:
             start.append(describe_mix(read_p0(self.p0, list(fit._response.states)), fit._response))
+        elif fit._response.multistate and self.kind in ("pstate", "rmst"):
+            start.append("in the mix of states of those at risk, whatever the covariates")
         return facts | ({"Start": ", ".join(start)} if start else {})

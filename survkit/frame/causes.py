@@ -11,6 +11,7 @@ from survkit.formula.labels import level_label
 from survkit.frame.frame import ModelFrame
 from survkit.frame.response import Response
 from survkit.frame.transitions import EVENT_FREE
+from survkit.frame.unnamed_subjects import require_separate_rows
 
 ONLY_COMPETING = "cause= goes with competing risks: Surv(time, cause, censored=...)."
 ONLY_STATES = (
@@ -125,7 +126,7 @@ def require_single_events(frame: ModelFrame) -> None:
     """Raise an error for a subject who goes on after an event."""
     sampling, response = frame.sampling, frame.response
     if (subjects := sampling.id or sampling.cluster) is None:
-        _require_separate_rows(frame)
+        require_separate_rows(frame)
         return
     order = np.lexsort((response.event, response.time, subjects.codes))
     this, following = order[:-1], order[1:]
@@ -147,22 +148,6 @@ def require_single_events(frame: ModelFrame) -> None:
             f" {name_rows(frame.index[frame.used[np.sort(this[goes_on])]])}. That is a"
             " multi-state history, which survfit() and coxph() take if id= names the subjects."
             f" Otherwise keep each subject's rows up to the first event, or {remedy}"
-        )
-
-
-def _require_separate_rows(frame: ModelFrame) -> None:
-    """With no id, a history still shows: rows start just as the row above ends in an event."""
-    response = frame.response
-    if (entry := response.entry) is None:
-        return
-    after_event = response.event[:-1] & (entry[1:] > entry.min())
-    goes_on = after_event & (entry[1:] == response.time[:-1])
-    if np.count_nonzero(goes_on) >= max(5, np.count_nonzero(after_event) / 2):
-        raise SurvkitError(
-            "These rows look like multi-state histories: each of"
-            f" {name_rows(frame.index[frame.used[1:][goes_on]])} starts just as the row above ends"
-            " in an event. Name each row's subject with id=, which survfit() and coxph() need in"
-            " order to follow them. If every row is a different subject, use id=data.index."
         )
 
 

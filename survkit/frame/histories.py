@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survkit.arrays import Bools, Floats, Ints
-from survkit.errors import SurvkitError, listing
+from survkit.errors import SurvkitError, listing, name_rows
 from survkit.formula.values import Categories
 from survkit.frame.response import Response, merge_near_ties, missing_rows
 from survkit.frame.transitions import EVENT_FREE, Transitions
@@ -69,12 +69,19 @@ def read_histories(
             " row is a different subject, use id=data.index."
         )
     subjects = subjects or Subjects(np.arange(len(index)), index, "id")
-    chosen, unknown = chosen & (subjects.codes >= 0), missing_rows(response)
+    unnamed, unknown = chosen & (subjects.codes < 0), missing_rows(response)
+    chosen = chosen & ~unnamed
     rows, entry, known, follows = _by_subject(response, chosen & ~unknown, subjects, timefix)
     states, current, ending = _states(known, follows, istate and istate.take(rows))
     every = np.full(len(index), -1)
     every[rows] = current
     if istate is None and current.any():
+        if (unnamed := unnamed & response.event & np.isin(response.time, entry)).any():
+            raise SurvkitError(
+                f"{subjects.label} is missing in {name_rows(index[unnamed])}, whose transitions may"
+                " decide the state of later rows. Fill it in, or give each row's state with"
+                " istate=."
+            )
         _require_known_moves(response, chosen & unknown, subjects, rows, entry)
         _require_kept_moves(response, ~unknown & (subjects.codes >= 0), subjects, every, timefix)
     if current.any():

@@ -1,6 +1,7 @@
 """When curves start, and in which states."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from survkit.arrays import Bools, Floats, Ints
 from survkit.errors import SurvkitError, listing
+from survkit.formula.labels import level_label
 from survkit.frame.arguments import as_time
 from survkit.frame.frame import ModelFrame
 from survkit.frame.response import Response
@@ -63,6 +65,8 @@ def state_mix(response: Response, codes: Ints, weights: Floats) -> Floats:
 
 def read_p0(p0: Any, states: Sequence[str]) -> Floats:
     """Check the option `p0`: a probability for each state, in order or by name."""
+    if isinstance(p0, dict):
+        p0 = {level_label(float(k)) if isinstance(k, Real) else k: p for k, p in p0.items()}
     if isinstance(p0, dict | pd.Series) and set(p0.keys()) <= set(states):
         p0 = [p0.get(name, 0) for name in states]
     values = np.asarray(p0)

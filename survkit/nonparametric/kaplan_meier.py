@@ -18,6 +18,7 @@ from survkit.frame.grouping import groups_of
 from survkit.frame.sampling import count_distinct
 from survkit.frame.starts import describe_start, start_of, starting_rows
 from survkit.frame.subjects import continued_rows
+from survkit.frame.unnamed_subjects import CLOCK_RESET, resets_clock
 from survkit.nonparametric.aalen_johansen import Start, aalen_johansen
 from survkit.nonparametric.product_limit import ObservedCurves, survival_curves
 from survkit.nonparametric.row_influence import row_influence
@@ -104,6 +105,8 @@ def kaplan_meier(
     if several and (stype, ctype) != (1, 1):
         raise SurvkitError("stype and ctype do not apply to Aalen-Johansen curves.")
     if several and frame.sampling.id is None:
+        if resets_clock(frame):
+            raise SurvkitError(f"These rows have no Aalen-Johansen curves: {CLOCK_RESET}.")
         require_single_events(frame)
     start = start_of(frame, start_time)
     frame = _from_time(

@@ -75,11 +75,11 @@ def risk(fit: Model, request: Request) -> Estimate:
     return replace(linear_predictor(fit, request), back=np.exp)
 
 
-def requested_curves(fit: Source, request: Request) -> PredictedCurves:
-    """Return the curves of a request's rows."""
+def requested_curves(fit: Source, request: Request, from_start: bool = False) -> PredictedCurves:
+    """Return the curves of a request's rows. `from_start` says that their starting state counts."""
     _require_errors(fit, request, "se_fit")
     given, p0, start = request.given, request.options.get("p0"), request.options.get("start_time")
-    if p0 is not None or start is not None:
+    if from_start or p0 is not None or start is not None:
         if isinstance(fit, Curves):
             raise SurvkitError("For curves from data, pass p0= and start_time= to survfit().")
         if given is not None:
@@ -197,7 +197,7 @@ def _curves_of_states(fit: Source, request: Request) -> PredictedCurves:
         raise SurvkitError(
             "given= does not say which state a subject is in. Use start_time= and p0=."
         )
-    return requested_curves(fit, request)
+    return requested_curves(fit, request, isinstance(fit, Model) and fit._response.multistate)
 
 
 _STATES = ("state", "p0", "start_time", "extend")

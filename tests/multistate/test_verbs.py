@@ -90,3 +90,47 @@ def test_a_transition_must_take_time():
 def test_a_quantile_that_p0_has_passed_is_the_start():
     curves = sk.survfit(f"{Y} ~ 1", DATA, id="id", p0=[0.4, 0, 0.6])
     assert sk.quantile(curves, 0.5).estimate.item() == 0
+
+
+def test_shuffled_histories_need_an_id_too():
+    with pytest.raises(sk.SurvkitError, match="look like multi-state histories"):
+        sk.survfit(f"{Y} ~ 1", DATA.sample(frac=1, random_state=1))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_delayed_entry_at_coarse_times_is_no_history(seed):
+    rng = np.random.default_rng(seed)
+    stop = rng.integers(1, 20, 2000)
+    start = np.floor(stop * rng.random(2000)) * (rng.random(2000) < 0.2)
+    data = {"start": start, "stop": stop, "cause": rng.choice(3, 2000, p=[0.3, 0.05, 0.65])}
+    assert sk.survfit("Surv(start, stop, cause, censored=0) ~ 1", data).states == ("(s0)", "1", "2")
+
+
+def test_a_missing_id_must_not_hide_a_transition():
+    with pytest.raises(sk.SurvkitError, match="id is missing in row 1"):
+        sk.survfit(f"{Y} ~ 1", DATA.assign(id=DATA.id.mask(DATA.index == 1)), id="id")
+
+
+def test_a_clock_that_is_reset_gives_hazards_but_no_state_probabilities(tmp_path):
+    data = DATA.assign(now=np.where(DATA.start > 0, "pcm", "well"))
+    formula, options = "Surv(stop - start, event) ~ age", {"istate": "now", "cluster": "id"}
+    fit = sk.coxph(formula, data, **options)
+    alone = sk.coxph('Surv(stop - start, event == "death") ~ age', data[data.start > 0])
+    close(fit.coef["age_2:3"], alone.coef["age"])
+    for call in (
+        lambda: sk.predict(fit, data, "pstate", state="pcm", times=100),
+        lambda: sk.survfit(fit),
+        lambda: sk.save(fit, tmp_path / "model.json"),
+        lambda: sk.survfit(formula.replace("age", "1"), data, **options),
+    ):
+        with pytest.raises(sk.SurvkitError, match="clock reset"):
+            call()
+
+
+def test_the_time_of_entry_as_a_covariate_needs_a_starting_state():
+    fit, new = sk.coxph([f"{Y} ~ age", "2:3 ~ start"], DATA, id="id"), {"age": [60], "start": 4000}
+    with pytest.raises(sk.SurvkitError, match="not Markov"):
+        sk.predict(fit, new, "pstate", state="death", times=5000)
+    found = sk.predict(fit, new, "pstate", state="pcm", times=5000, p0={"pcm": 1}, start_time=4000)
+    alone = sk.coxph(f"{AFTER} ~ age + start", DATA[DATA.start > 0])
+    close(found, sk.predict(alone, new, "survival", times=5000, given=4000))

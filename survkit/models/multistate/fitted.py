@@ -16,6 +16,7 @@ from survkit.estimation.firth_fit import Firth
 from survkit.estimation.fit import Fit
 from survkit.frame import Design, ModelFrame, Rows
 from survkit.frame.starts import start_of, starting_rows, state_mix
+from survkit.frame.unnamed_subjects import CLOCK_RESET, resets_clock
 from survkit.inference.chi_square import Test
 from survkit.models.cox.curves import CoxBaseline
 from survkit.models.cox.fitted import TIE_NAMES, CoxFit, score_tests
@@ -29,6 +30,8 @@ from survkit.models.multistate.one_cause import OneCauseFit
 from survkit.models.multistate.stack import relations_in, stacked_model
 from survkit.nonparametric.concordance import harrell
 
+# A file could not tell a clock that is reset, so such a fit is not saved either.
+_OF_ONE_CLOCK = ("pstate", "rmst", "survfit", "standardize", "save")
 _OF_ONE = ("gof", "concordance", "coxsnell", "deviance", "partial", "schoenfeld", "scaledsch")
 
 
@@ -193,6 +196,8 @@ class MultiStateFit(TransitionModel, Fit):
         return part
 
     def _why_not(self, what: str) -> str | None:
+        if what in _OF_ONE_CLOCK and resets_clock(self.frame):
+            return CLOCK_RESET
         if what == "standardize" and self._complete.n < self.n:
             return "some rows lack a variable, and so have no curves. Fit the complete rows"
         if what == "subgroups" and (self.response.multistate or not self._layout.whole):

@@ -10,6 +10,7 @@ import numpy as np
 from survkit.arrays import Floats, Ints
 from survkit.curves.base import PredictedCurves
 from survkit.curves.hazard_errors import HazardErrors
+from survkit.errors import SurvkitError
 from survkit.estimation.model import Model
 from survkit.frame import Rows
 from survkit.frame.causes import NOT_MULTISTATE, transition_code
@@ -63,9 +64,24 @@ class TransitionModel(Model):
         if p0 is not None:
             initial = np.tile(read_p0(p0, self.states)[:, None], len(curves.last_times))
             return curves.starting(start, initial)
-        if start_time is None or not self._response.multistate:
+        if not self._response.multistate:
+            return curves
+        self._require_markov()
+        if start_time is None:
             return curves
         return curves.starting(start, self._mix_at(start_time))
+
+    def _require_markov(self) -> None:
+        """Raise an error if a covariate is the time at which a row starts, which is not fixed."""
+        written = self._schema.specification
+        start = next(iter(written.response.children), written.response).label
+        if start in self._schema.sources(written.term_variables()):
+            raise SurvkitError(
+                f"The covariate {start} is the start of each row, so it changes along a history"
+                " and the model is not Markov. Its state probabilities hold only from a state that"
+                " has just been entered, if no later hazard depends on it. Give that state and"
+                " time with p0= and start_time=."
+            )
 
     @abstractmethod
     def _mix_at(self, time: float) -> Floats:
