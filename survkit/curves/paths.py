@@ -47,6 +47,10 @@ class Increments:
         scaled: Floats = by_hazard * self.risk
         return scaled if self.baselines is None else self.baselines @ scaled
 
+    def moved_by(self, baselines: Floats) -> Floats:
+        """Turn changes in the baselines' increments into changes in these: the transpose."""
+        return (baselines if self.baselines is None else self.baselines.T @ baselines) * self.risk
+
 
 @dataclass(frozen=True)
 class Derivatives:
@@ -60,10 +64,19 @@ class Derivatives:
     chain: Chain | None = None
 
     def of_later(self, runs: Segments, shares: Floats) -> Floats:
-        """Return, by cause and time, the derivatives of each run's sum of `shares` of it."""
-        inflows = self.multipliers * shares
+        """Return, by cause and time, the derivatives of each run's sum of `shares` of it.
+
+        Any leading axes are kept, here and in `so_far`.
+        """
+        inflows = self.multipliers * shares[..., None, :]
         later = self.chain.carry_back(inflows) if self.chain else runs.cumsum(inflows, reverse=True)
-        return np.asarray(np.einsum("ckl,cl->kl", self.weights, later))
+        return np.asarray(np.einsum("ckl,...cl->...kl", self.weights, later))
+
+    def so_far(self, runs: Segments, changes: Floats) -> Floats:
+        """Return how the quantity moves at each time, as the increments move by `changes`."""
+        inflows = np.einsum("ckl,...kl->...cl", self.weights, changes)
+        carried = self.chain.carry(inflows) if self.chain else runs.cumsum(inflows)
+        return np.asarray((carried * self.multipliers).sum(axis=-2))
 
     def take(self, positions: Ints, runs: Segments) -> "Derivatives":
         """Keep these times, which make up new runs."""

@@ -41,7 +41,7 @@ def _after_every_event(response: Response) -> Bools:
     assert response.cause is not None
     late, event = response.entries > response.entries.min(), response.event
     if not late.any() or not np.isin(response.entries[late][:100], response.time[event]).any():
-        return np.zeros_like(late)
+        return np.zeros(len(late), dtype=bool)
     times, place = np.unique(
         np.append(response.entries[late], response.time[event]), return_inverse=True
     )

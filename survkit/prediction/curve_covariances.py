@@ -19,6 +19,8 @@ Differentiate = Callable[[Paths], Derivatives]
 def probability_covariances(curves: PredictedCurves, times: Floats, state: int) -> Floats:
     """Return the covariances of a state's probabilities, by time and curve; NaN if unknown."""
     if isinstance(curves, StepCurves) and curves.errors:
+        if curves.initial is not None:  # earlier times have the starting mix
+            times = np.maximum(times, np.nextafter(curves.origin, -np.inf))
         return _of_steps(curves, times, lambda paths: paths.derivatives(state))
     every = times[:, None] + np.zeros(curves.n)
     if not (isinstance(curves, ContinuousCurves) and curves.law.has_errors):
@@ -72,13 +74,12 @@ def _with_first(curves: StepCurves, lengths: Ints, differentiate: Differentiate)
     by_cause = with_beta.reshape(*with_hazard.shape[:2], -1).swapaxes(0, 1)
     for members, run, paths in curves._blocks(lengths.max(axis=0), derivatives=True):
         steps, derivatives, taken = paths.increments, differentiate(paths), lengths[:, members]
-        with_steps = with_hazard.take(steps.slots, axis=-1) * steps.risk
+        with_steps = steps.moved_by(with_hazard.take(steps.slots, axis=-1))
         if steps.gradient.size:
             with_steps += (by_cause @ steps.gradient).swapaxes(0, 1)
         at = paths.runs.first[run] + np.maximum(taken - 1, 0)
-        for multipliers, weights in zip(derivatives.multipliers, derivatives.weights, strict=True):
-            running = paths.runs.cumsum(np.einsum("tkl,kl->tl", with_steps, weights))
-            covariances[:, members] += np.where(taken > 0, multipliers[at] * running[times, at], 0)
+        running = derivatives.so_far(paths.runs, with_steps)
+        covariances[:, members] = np.where(taken > 0, running[times, at], 0)
     return covariances
 
 
@@ -89,9 +90,9 @@ def _gradients(
     assert curve.errors
     ((*_, paths),) = curve._blocks(lengths.max(keepdims=True), derivatives=True)
     steps, derivatives = paths.increments, differentiate(paths)
-    pull = np.einsum("ct,ckl->tkl", derivatives.multipliers[:, lengths - 1], derivatives.weights)
-    pull *= np.arange(len(steps.slots)) < lengths[:, None, None]
+    at_end = 1.0 * (np.arange(1, len(steps.slots) + 1) == lengths[:, None])
+    pull = derivatives.of_later(paths.runs, at_end)
     by_hazard = np.zeros((len(lengths), *curve.errors.variance.shape))
-    by_hazard[..., steps.slots] = pull * steps.risk
+    by_hazard[..., steps.slots] = steps.by_baseline(pull)
     by_beta = np.einsum("tkl,kpl->tkp", pull, steps.gradient)
     return by_beta.reshape(len(lengths), -1), by_hazard

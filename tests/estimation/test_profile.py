@@ -15,10 +15,15 @@ REFUSED = {
     **dict.fromkeys(("survreg-pspline", "intervalreg-ridge", "pspline", "ridge"), "penalised"),
     "frailty": "frailty",
     "coxnet": "no standard errors",
-    "crr": "pseudo-likelihood",
-    "cause-specific": "robust=False",
+    **dict.fromkeys(("crr", "crr-late", "crr-tt"), "pseudo-likelihood"),
+    **dict.fromkeys(("cause-specific", "multi-state"), "robust=False"),
 }
-PROFILED = [name for name in FITTERS if name not in REFUSED and "firth" not in name]
+# The check puts an offset in place of x, so it needs a model that can be fitted with other terms.
+PROFILED = [
+    name
+    for name, case in FITTERS.items()
+    if name not in REFUSED and "firth" not in name and "other terms" not in case.lacks
+]
 
 
 def profile(fit, **options):

@@ -134,3 +134,18 @@ def test_the_time_of_entry_as_a_covariate_needs_a_starting_state():
     found = sk.predict(fit, new, "pstate", state="pcm", times=5000, p0={"pcm": 1}, start_time=4000)
     alone = sk.coxph(f"{AFTER} ~ age + start", DATA[DATA.start > 0])
     close(found, sk.predict(alone, new, "survival", times=5000, given=4000))
+
+
+@pytest.mark.parametrize("robust", [True, False])
+@pytest.mark.parametrize("first", [False, True], ids=["multi-state", "competing"])
+def test_contrasts_of_curves_allow_for_shared_baselines(robust, first):
+    data = DATA[DATA.enum == 1] if first else DATA
+    shared = "1:2 + 1:3" if first else "1:3 + 2:3"
+    fit = sk.coxph([f"{Y} ~ age", f"{shared} ~ 1 / shared"], data, id="id", robust=robust)
+    curves, a, b = sk.survfit(fit, {"age": [60, 75]}), {"age": 75}, {"age": 60}
+    for table, kind in (
+        (sk.tidy(curves, 4000, contrast="difference"), "pstate"),
+        (sk.rmst(curves, 4000, "difference"), "rmst"),
+    ):
+        expected = sk.contrast(fit, a, b, kind, 4000, state="death").table
+        close(table[table.state == "death"].std_error, expected.std_error)

@@ -18,7 +18,7 @@ def every_metric(fit, data, **options):
     return np.vstack([each.table[NUMBERS] for each in results])
 
 
-@fitters("curves, new rows")
+@fitters("curves, new rows, survival times")
 def test_a_fit_scores_as_its_own_predictions_do(case):
     data = OLD.assign(entry=0.0)
     fit, cause = case(data), {"cause": 1} if "cause" in case.formula else {}
@@ -28,7 +28,7 @@ def test_a_fit_scores_as_its_own_predictions_do(case):
     close(sk.calibration(fit, time=10, **cause).table[NUMBERS], given.table[NUMBERS])
 
 
-@fitters("lp, new rows", "time, status)")
+@fitters("lp, new rows, survival times", "time, status)")
 def test_the_concordance_of_new_data_that_are_the_fitted_data(case):
     fit = case(OLD, weights="s", cluster="site") if "sampling" not in case.lacks else case(OLD)
     close(sk.concordance(fit, OLD).table, sk.concordance(fit).table)

@@ -58,10 +58,11 @@ def test_against_r(two, name, fitter, others, by, options):
 @fitters("standard errors, other terms")
 def test_every_fitter_agrees_with_fits_by_hand(case):
     data = simulate(1, 360).assign(u=lambda rows: rows.site % 2)
-    fit = case(data)
+    fit, part = case(data), case(data, subset="u == 1")
+    if fit.response.multistate:
+        fit, part = fit.for_transition("1:2"), part.for_transition("1:2")
     cause = 1 if isinstance(fit, sk.CauseSpecificFit) else None
     result = sk.subgroups(fit, "x", "u", data, cause=cause)
-    part = case(data, subset="u == 1")
     close(result.table.loc[2, ESTIMATES].to_numpy(float), ratios(part._of_cause(cause), "x"), 1e-4)
     with silenced("The coefficient of"):  # u is constant within matched sets
         smaller, larger = (sk.update(fit, f"~ . + {more}", data) for more in ("u", "x * u"))
