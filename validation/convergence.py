@@ -171,8 +171,13 @@ def trial(family: str, seed: int) -> tuple[str, bool]:
     raw = data.assign(l=data.l * unit, r=data.r * unit, e=data.e * unit, x=2000 + 10 * data.x)
     best -= (data.l == data.r).sum() * np.log(unit)
     formula = 'Surv(l, r, type="interval", entry=e) ~ x + g' + " + ancillary(g)" * modelled
+    return outcome_of(lambda: sk.intervalreg(formula, raw, dist, metric), best, peak)
+
+
+def outcome_of(fitter: Callable[[], sk.ParametricFit], best: float, peak: bool) -> tuple[str, bool]:
+    """Fit, and judge the result by the rival's `best` height and whether that is a `peak`."""
     try:
-        fit = sk.intervalreg(formula, raw, dist, metric)
+        fit = fitter()
     except sk.SurvkitError:
         return "disputed" if peak else "error", False
     level = abs(fit.loglik - best) < TOLERANCE

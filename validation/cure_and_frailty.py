@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from convergence import OUTCOMES, TOLERANCE, rival
+from convergence import OUTCOMES, outcome_of, rival
 from scipy import special
 
 import survkit as sk
@@ -184,18 +184,7 @@ def trial(model: Model, seed: int) -> tuple[str, bool]:
     unit = 10 ** rng.uniform(-4, 5)
     raw = data.assign(**(data[[*"lre"]] * unit), rate=data.rate / unit, x=2000 + 10 * data.x)
     best -= (data.l == data.r).sum() * np.log(unit)
-    try:
-        fit = model.fit(raw)
-    except sk.SurvkitError:
-        return "disputed" if peak else "error", False
-    level = abs(fit.loglik - best) < TOLERANCE
-    if not fit.converged:
-        return "unconverged", level
-    if fit.local_peak:
-        return "local", level
-    if fit.loglik < best - TOLERANCE:
-        return "silently short", level
-    return "infinite" if fit.infinite else "maximum", level
+    return outcome_of(lambda: model.fit(raw), best, peak)
 
 
 def convergence(models: dict[str, Model], count: int = 300) -> int:

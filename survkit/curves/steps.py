@@ -86,6 +86,12 @@ class StepCurves(PredictedCurves):
     def without_errors(self) -> Self:
         return replace(self, errors=None)
 
+    def from_start(self, times: Floats) -> Floats:
+        """Move earlier times to just before the start, where curves have their starting mix."""
+        if self.initial is None:
+            return times
+        return np.asarray(np.maximum(times, np.nextafter(self.origin, -np.inf)))
+
     def cumhaz(self, times: Floats, state: int = 0) -> Estimate:
         read, differentiate = (
             methodcaller(name, state) for name in ("cumhaz", "cumhaz_derivatives")
@@ -96,8 +102,7 @@ class StepCurves(PredictedCurves):
         one_hazard = self.initial is None and (not state or len(self.states) == 1)
         if one_hazard and not self.product_limit:
             return super().probability(times, state)
-        if self.initial is not None:  # earlier times have the starting mix, before any transition
-            times = np.maximum(times, np.nextafter(self.start, -np.inf))
+        times = self.from_start(times)
         read, differentiate = methodcaller("probability", state), methodcaller("derivatives", state)
         p, error = self._at(times, read, differentiate, self._initial(state))
         error = None if error is None else np.where(((p == 0) | (p == 1)) & (error > 0), 0, error)

@@ -146,8 +146,7 @@ class Fit(Estimates, Model):
         """Return what must agree, row by row, for two likelihoods to be comparable."""
         response = self.response
         origin = 0.0 if self.frame.schema.accepts.positive_times else -np.inf
-        entry = np.full(self.n, -np.inf) if response.entry is None else response.entry
-        entry = np.where(entry == origin, -np.inf, entry)
+        entry = np.where(response.entries == origin, -np.inf, response.entries)
         sampling = self.frame.sampling
         # Sampling weights are scaled, which frequencies of the same values are not.
         scaled = np.full(self.n, not np.isclose(sampling.scale, 1), dtype=float)

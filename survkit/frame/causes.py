@@ -134,8 +134,7 @@ def require_single_events(frame: ModelFrame) -> None:
     goes_on = same & response.event[this]
     if sampling.id is None:
         # Clusters are taken for subjects if nearly all of their rows follow one another in time.
-        entry = np.full(frame.n, -np.inf) if response.entry is None else response.entry
-        in_turn = entry[following] >= response.time[this]
+        in_turn = response.entries[following] >= response.time[this]
         goes_on &= in_turn & (np.count_nonzero(same & in_turn) >= 0.9 * np.count_nonzero(same))
     if goes_on.any():
         remedy = (

@@ -105,7 +105,7 @@ def _by_subject(
     rows = np.flatnonzero(chosen)
     known = response.take(rows)
     known = merge_near_ties(known) if timefix and len(rows) else known
-    entry = np.full(len(rows), -np.inf) if known.entry is None else known.entry
+    entry = known.entries
     order = _in_order(subjects.codes[rows], entry, known.time)
     follows = np.append(False, np.diff(subjects.codes[rows[order]]) == 0)[: len(rows)]
     return rows[order], entry[order], known.take(order), follows

@@ -88,6 +88,11 @@ class Response:
         return np.full(len(self.left), -np.inf) if self.entry is None else self.entry
 
     @property
+    def ever_at_risk(self) -> Bools:
+        """False for a row that ends as it starts, as those of a transition's other states do."""
+        return self.entries < self.time
+
+    @property
     def multistate(self) -> bool:
         """Whether the rows are in several states, which is more than competing risks."""
         return self.current is not None

@@ -65,7 +65,7 @@ def model_curves(
         raise SurvkitError(f"This fit has no covariate paths: {reason}. Use coxph().")
     else:
         rows, labels, curve = _paths(fit, newdata, id)
-    jumps = stepped or isinstance(baseline, IntervalBaseline)
+    jumps = baseline is not None and baseline.has_steps
     predicted = fit._curves_from(rows, start_time, p0, True, robust)
     shared: dict[str, Any] = {
         "_frame": fit.frame if isinstance(fit, Fit) else None,

@@ -25,14 +25,12 @@ def row_influence(
     errors = _by_row(curves, counts)
     curves = replace(curves, errors=errors)
     own = np.isin(sets.strata.codes[sets.exit], curves.stratum)
-    for time in times:
+    for time in times if kind == "cumhaz" else curves.from_start(times):
         if kind == "cumhaz":
             so_far = np.zeros(errors.variance.shape)
             so_far[max(state - 1, 0)] = sets.time <= time
             yield errors.by_unit(so_far[None])[own, 0]
         else:
-            if curves.initial is not None:  # earlier times have the starting mix, and its influence
-                time = max(time, np.nextafter(curves.origin, -np.inf))
             yield curves.linear_functional(time, np.ones(curves.n), state, kind == "rmst")[1][own]
 
 

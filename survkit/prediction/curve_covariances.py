@@ -19,9 +19,7 @@ Differentiate = Callable[[Paths], Derivatives]
 def probability_covariances(curves: PredictedCurves, times: Floats, state: int) -> Floats:
     """Return the covariances of a state's probabilities, by time and curve; NaN if unknown."""
     if isinstance(curves, StepCurves) and curves.errors:
-        if curves.initial is not None:  # earlier times have the starting mix
-            times = np.maximum(times, np.nextafter(curves.origin, -np.inf))
-        return _of_steps(curves, times, lambda paths: paths.derivatives(state))
+        return _of_steps(curves, curves.from_start(times), lambda paths: paths.derivatives(state))
     every = times[:, None] + np.zeros(curves.n)
     if not (isinstance(curves, ContinuousCurves) and curves.law.has_errors):
         return np.nan * every

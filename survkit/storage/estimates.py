@@ -15,7 +15,6 @@ from survkit.estimation.model import Model
 from survkit.frame.rows import Schema
 from survkit.inference.covariance import Covariance
 from survkit.models.multistate.fitted import MultiStateFit
-from survkit.models.multistate.stack import relations_in
 from survkit.storage.records import Json, Record, written
 
 Relations = tuple[list[Aliasing], Aliasing | None]
@@ -124,9 +123,8 @@ def write_aliasing(fit: Fit, strata: bool) -> list[Json]:
 
 def _aliased_parts(fit: Fit) -> Iterator[tuple[int, Model, Sequence[Aliasing]]]:
     if isinstance(fit, MultiStateFit):
-        for k, part in enumerate(parts_of(fit)):
-            if not fit.estimated[fit._layout.own([k])].all():
-                yield k + 1, part, relations_in(fit.frame, k, fit._layout.coefficients[k, :-1] >= 0)
+        for k, relations in fit._relations.items():
+            yield k + 1, parts_of(fit)[k], relations
     elif not fit.estimated.all():
         yield 1, fit, fit._predictor(se=False).aliasing
 

@@ -256,7 +256,7 @@ def _counts(model: Model, row: TermRow, transition: int | None) -> dict[str, flo
         if transition is None:
             return True, fit.response.events
         own = only_transition(fit.response, transition)
-        return own.entries < own.time, own.events
+        return own.ever_at_risk, own.events
 
     counts = [
         [fit.frame.sampling.count(members * which) for which in marks(fit)]

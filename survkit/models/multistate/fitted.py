@@ -69,7 +69,7 @@ class MultiStateFit(TransitionModel, Fit):
         241
         """
         part = self._own_fit(transition)
-        at_risk = np.flatnonzero(part.response.entries < part.response.time)
+        at_risk = np.flatnonzero(part.response.ever_at_risk)
         with silenced():
             return part.refit(part.frame.keeping(at_risk, "other states").with_own_strata())
 
@@ -165,19 +165,24 @@ class MultiStateFit(TransitionModel, Fit):
         return Reference.of(self._complete)
 
     @cached_property
+    def _relations(self) -> dict[int, list[Aliasing]]:
+        """For each transition with an aliased coefficient, those among its rows at risk."""
+        layout = self._layout
+        return {
+            k: relations_in(self.frame, k, layout.coefficients[k, :-1] >= 0)
+            for k in range(len(self.transitions))
+            if not self.estimated[layout.own([k])].all()
+        }
+
+    @cached_property
     def _point_predictor(self) -> Predictor:
-        # A row must be estimable in each transition, among the rows that are at risk of it.
-        layout, aliasing = self._layout, list[Aliasing]()
-        for k in range(len(self.transitions)):
-            if not self.estimated[layout.own([k])].all():
-                aliasing += relations_in(self.frame, k, layout.coefficients[k, :-1] >= 0)
         return Predictor(
             schema=self._schema,
             effects=self.effects,
             covariance=None,
             baseline=self._baselines,
             reference=self._reference,
-            aliasing=aliasing,
+            aliasing=[each for own in self._relations.values() for each in own],
         )
 
     def _rows(self, newdata: Any, response: bool = False, strata: bool = True) -> Rows:

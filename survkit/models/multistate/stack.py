@@ -84,7 +84,7 @@ def stacked_model(
 def relations_in(frame: ModelFrame, transition: int, used: Bools) -> list[Aliasing]:
     """Return the linear relations among the `used` columns, in the rows at risk of a transition."""
     own = only_transition(frame.response, transition)
-    rows = frame.take(np.flatnonzero(own.entries < own.time))
+    rows = frame.take(np.flatnonzero(own.ever_at_risk))
     if used.all():
         return Aliasing.of(rows, "main", [])
     stack = Stack.of(rows, np.where(used, rows.matrix(), 0), rows.designs["main"])
